@@ -1,0 +1,137 @@
+#include "onnx_opt/ir/io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <random>
+
+#include "onnx_opt/ir/file.h"
+
+namespace onnx_opt {
+namespace {
+
+constexpr int64_t kBufferSize = 1 << 18;
+// The disk starts on each such piece while the next one is copied.
+constexpr int64_t kWritebackSize = 16 << 20;
+
+std::atomic<const char*> unfinished[64];
+
+void SwapUnfinished(const char* from, const char* to) {
+  for (auto& slot : unfinished) {
+    const char* expected = from;
+    if (slot.compare_exchange_strong(expected, to)) return;
+  }
+}
+
+std::filesystem::path FolderOf(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
+  struct stat old;
+  const bool replaces = stat(path.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) {
+    return Invalid("cannot write ", Quote(path), ": it is ",
+                   S_ISDIR(old.st_mode) ? "a folder" : "not a regular file");
+  }
+  std::unique_ptr<OutputFile> file(new OutputFile);
+  file->path_ = path;
+  file->durable_ = replaces;
+  std::random_device random;
+  file->hidden_path_ =
+      FolderOf(path) / absl::StrCat(".onnx-opt-", absl::Hex(random()), absl::Hex(random()), ".tmp");
+  SwapUnfinished(nullptr, file->hidden_path_.c_str());
+  // A private file stays private when it is replaced.
+  file->descriptor_ = open(file->hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                           replaces ? old.st_mode & 0777 : 0666);
+  if (file->descriptor_ < 0) return SystemError("write", path);
+  return file;
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  unlink(hidden_path_.c_str());
+  SwapUnfinished(hidden_path_.c_str(), nullptr);
+}
+
+void OutputFile::RemoveUnfinished() {
+  for (const auto& slot : unfinished) {
+    if (const char* path = slot.load()) unlink(path);
+  }
+}
+
+void OutputFile::Advance(int64_t count) {
+  written_ += count;
+  if (!durable_ || written_ - sent_to_disk_ < kWritebackSize) return;
+  sync_file_range(descriptor_, sent_to_disk_, written_ - sent_to_disk_, SYNC_FILE_RANGE_WRITE);
+  sent_to_disk_ = written_;
+}
+
+absl::Status OutputFile::WriteThrough(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        write(descriptor_, bytes.data(), std::min<size_t>(bytes.size(), kWritebackSize)));
+    if (count < 0) return SystemError("write", path_);
+    bytes.remove_prefix(count);
+    Advance(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Flush() {
+  RETURN_IF_ERROR(WriteThrough(buffer_));
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Write(std::string_view bytes) {
+  if (std::ssize(buffer_) + std::ssize(bytes) > kBufferSize) RETURN_IF_ERROR(Flush());
+  if (std::ssize(bytes) > kBufferSize) return WriteThrough(bytes);
+  buffer_ += bytes;
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Copy(const FileRange& range) {
+  RETURN_IF_ERROR(Flush());
+  // Unlike copy_file_range, sendfile works between any two file systems.
+  for (off_t offset = range.offset, end = range.offset + range.size; offset < end;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(sendfile(
+        descriptor_, range.file->descriptor(), &offset, std::min(end - offset, kWritebackSize)));
+    if (count < 0) return SystemError("write", path_);
+    if (count == 0) {
+      return absl::DataLossError(absl::StrCat(Quote(range.file->path()), " ends too early"));
+    }
+    Advance(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Finish() {
+  if (descriptor_ < 0) return absl::OkStatus();
+  RETURN_IF_ERROR(Flush());
+  if (durable_ && fdatasync(descriptor_) != 0) return SystemError("write", path_);
+  if (close(std::exchange(descriptor_, -1)) != 0) return SystemError("write", path_);
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Commit() {
+  RETURN_IF_ERROR(Finish());
+  if (rename(hidden_path_.c_str(), path_.c_str()) != 0) return SystemError("write", path_);
+  return absl::OkStatus();
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view bytes) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<OutputFile> file, OutputFile::Create(path));
+  RETURN_IF_ERROR(file->Write(bytes));
+  return file->Commit();
+}
+
+}  // namespace onnx_opt

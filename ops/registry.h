@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "onnx_opt/ops/op.h"
+
+namespace onnx_opt {
+
+// The definition that holds at this version of the operator's domain. Null if the operator is
+// unknown, does not exist yet, or the version is newer than this build.
+const OpDef* FindOp(OpId op, int opset);
+
+// Every row of every family.
+std::vector<const OpDef*> AllOps();
+
+// Each folder lists the tables of its family files.
+using OpFamilies = std::vector<std::span<const OpDef>>;
+OpFamilies ControlFamilies();
+OpFamilies MathFamilies();
+OpFamilies MlFamilies();
+OpFamilies NnFamilies();
+OpFamilies TensorFamilies();
+
+}  // namespace onnx_opt
