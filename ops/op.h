@@ -96,6 +96,9 @@ class KernelContext : public OpContext {
   // Runs a subgraph of the node, which can read the values that it captures.
   virtual absl::StatusOr<std::vector<Datum>> RunGraph(const Graph& graph,
                                                       std::vector<Datum> inputs) = 0;
+
+  // A fresh seed for `count` random numbers.
+  virtual uint64_t DrawSeed(int64_t count) = 0;
 };
 
 enum OpTraits : unsigned {
