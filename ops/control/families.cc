@@ -1,7 +1,9 @@
+#include "onnx_opt/ops/control/families.h"
+
 #include "onnx_opt/ops/registry.h"
 
 namespace onnx_opt {
 
-OpFamilies ControlFamilies() { return {}; }
+OpFamilies ControlFamilies() { return {FlowOps(), OptionalOps(), ScanOps(), SequenceOps()}; }
 
 }  // namespace onnx_opt
