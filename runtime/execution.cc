@@ -1,0 +1,122 @@
+#include "onnx_opt/runtime/execution.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <utility>
+
+namespace onnx_opt {
+namespace {
+
+// ONNX forbids recursion, so only an invalid model gets this deep.
+constexpr int kMaxCallDepth = 100;
+
+uint64_t Mix(uint64_t seed, uint64_t word) {
+  return XXH3_64bits_withSeed(&word, sizeof word, seed);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Datum>> Execution::Run(const Program& program,
+                                                  std::vector<Datum> inputs) {
+  std::vector<Datum> callers_slots = std::exchange(slots_, std::vector<Datum>(program.num_slots));
+  absl::StatusOr<std::vector<Datum>> outputs = RunBlock(program.main, std::move(inputs));
+  slots_ = std::move(callers_slots);
+  return outputs;
+}
+
+const Datum* Execution::Read(const Operand& operand) const {
+  return operand.slot == kNoSlot ? operand.constant : &slots_[operand.slot];
+}
+
+absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
+                                                       std::vector<Datum> inputs) {
+  if (inputs.size() != block.inputs.size()) {
+    return Invalid("graph ", Quote(block.graph->name()), " has ", block.inputs.size(),
+                   " inputs, but is given ", inputs.size());
+  }
+  const auto store = [&](const std::vector<int>& slots, std::vector<Datum>& data) {
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i] != kNoSlot) slots_[slots[i]] = std::move(data[i]);
+    }
+    data.clear();
+  };
+  store(block.inputs, inputs);
+  KernelCall call;
+  for (const Step& step : block.steps) {
+    call.inputs.clear();
+    for (const Operand& operand : step.inputs) call.inputs.push_back(Read(operand));
+    RETURN_IF_ERROR(profile_ ? RunTimedStep(step, call) : RunStep(step, call));
+    store(step.outputs, call.outputs);
+    for (const int slot : step.releases) slots_[slot] = Datum();
+  }
+  std::vector<Datum> outputs;
+  outputs.reserve(block.outputs.size());
+  for (const Operand& operand : block.outputs) {
+    const Datum* datum = Read(operand);
+    outputs.push_back(datum ? *datum : Datum());
+  }
+  for (const int slot : block.releases) slots_[slot] = Datum();
+  return outputs;
+}
+
+absl::Status Execution::RunStep(const Step& step, KernelCall& call) {
+  const Step* outer = std::exchange(step_, &step);
+  const absl::Status status = step.callee
+                                  ? CallFunction(step, call)
+                                  : RunKernel(*step.def, *step.node, step.opset, *this, call);
+  step_ = outer;
+  return status.ok() ? absl::OkStatus() : Annotate(status, step.node->Describe());
+}
+
+absl::Status Execution::RunTimedStep(const Step& step, KernelCall& call) {
+  Profile& profile = *profile_;
+  // The body of a standard operator counts as that operator.
+  if (step.callee && step.callee->is_standard()) profile_ = nullptr;
+  const double counted_before = profile.total_seconds();
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status status = RunStep(step, call);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  profile.Add(*step.node, elapsed.count() - (profile.total_seconds() - counted_before));
+  profile_ = &profile;
+  return status;
+}
+
+absl::Status Execution::CallFunction(const Step& step, KernelCall& call) {
+  if (call_depth_ == kMaxCallDepth) return Invalid("functions call each other without end");
+  if (step.def) RETURN_IF_ERROR(RunShapeRule(*step.def, *step.node, step.opset, call));
+  ASSIGN_OR_RETURN(const Program* program, step.callee->ProgramFor(call.inputs));
+  std::vector<Datum> arguments;
+  arguments.reserve(call.inputs.size());
+  for (const Datum* datum : call.inputs) arguments.push_back(datum ? *datum : Datum());
+  ++call_depth_;
+  absl::StatusOr<std::vector<Datum>> results = Run(*program, std::move(arguments));
+  --call_depth_;
+  ASSIGN_OR_RETURN(call.outputs, std::move(results));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Execution::Allocate(DType dtype, Ints dims) {
+  return buffers_ ? buffers_->Allocate(dtype, std::move(dims))
+                  : Tensor::Allocate(dtype, std::move(dims));
+}
+
+absl::StatusOr<std::vector<Datum>> Execution::RunGraph(const Graph& graph,
+                                                       std::vector<Datum> inputs) {
+  const auto block = std::ranges::find(step_->subgraphs, &graph, &Block::graph);
+  if (block == step_->subgraphs.end()) return Unsupported("subgraphs run only in a Session");
+  return RunBlock(*block, std::move(inputs));
+}
+
+// A seed depends on how many draws of the same kind came before, and not on names or positions. So
+// a model and its optimized form get the same numbers, unless one of them lost or merged a draw.
+uint64_t Execution::DrawSeed(const Node& node, int64_t count) {
+  const std::string& op = node.op_type();
+  uint64_t kind = Mix(XXH3_64bits_withSeed(op.data(), op.size(), seed_), count);
+  kind = Mix(kind, node.GetInt("seed", std::bit_cast<uint32_t>(node.GetFloat("seed", 0))));
+  return Mix(kind, draws_by_kind_[kind]++);
+}
+
+}  // namespace onnx_opt
