@@ -106,7 +106,8 @@ Model Clone(const Model& model) {
   copy.domain = model.domain;
   copy.model_version = model.model_version;
   copy.has_device_configurations = model.has_device_configurations;
-  copy.source_files = model.source_files;
+  copy.source_file = model.source_file;
+  copy.data_files = model.data_files;
   Cloner().CloneGraph(model.graph(), copy.graph());
   for (const Function& function : model.functions) {
     Function& twin = copy.functions.emplace_back(function.id);

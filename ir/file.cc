@@ -28,13 +28,13 @@ absl::StatusOr<std::shared_ptr<const File>> File::Open(const std::string& path) 
 absl::StatusOr<std::shared_ptr<const File>> File::InMemory(const std::string& name,
                                                            std::string_view bytes) {
   const int descriptor = memfd_create("onnx-opt", MFD_CLOEXEC);
-  while (descriptor >= 0 && !bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+  for (size_t done = 0; descriptor >= 0 && done < bytes.size();) {
+    const ssize_t count = pwrite(descriptor, &bytes[done], bytes.size() - done, done);
     if (count < 0) {
       const File closes(name, descriptor);
       return SystemError("hold", name);
     }
-    bytes.remove_prefix(count);
+    done += count;
   }
   return Adopt(name, descriptor);
 }

@@ -61,8 +61,10 @@ class Model : public Annotated {
   std::vector<TrainingInfo> training_info;
   // Whether nodes are assigned to devices. The configurations themselves are in the residue.
   bool has_device_configurations = false;
-  // The model file and the external data that it was read from. Saving never overwrites their data.
-  std::vector<std::shared_ptr<const File>> source_files;
+  // The file that the model was loaded from, if any, and those of its external data. Saving never
+  // overwrites the latter.
+  std::shared_ptr<const File> source_file;
+  std::vector<std::shared_ptr<const File>> data_files;
 
  private:
   std::unique_ptr<Graph> graph_ = std::make_unique<Graph>("main");

@@ -16,8 +16,17 @@ class TypeProto;
 
 namespace onnx_opt {
 
-// Gives the place of a tensor's bytes if they are not in its message, which it may edit.
-using PayloadFinder = std::function<absl::StatusOr<std::optional<FileRange>>(onnx::TensorProto&)>;
+// The bytes of a tensor that are not in its message. A size of -1 asks for as many as it needs.
+struct Payload {
+  FileRange range;
+  TensorRecord::Encoding encoding;
+};
+
+// Finds a tensor's payload, if it has one, and removes the reference to it from the message.
+using PayloadFinder = std::function<absl::StatusOr<std::optional<Payload>>(onnx::TensorProto&)>;
+
+// Smaller tensors are always in memory, and always saved inside the model.
+inline constexpr int64_t kLargeTensorBytes = 1024;
 
 // These take their messages apart.
 absl::StatusOr<Model> FromProto(onnx::ModelProto& proto, const PayloadFinder& find = nullptr);
