@@ -1,12 +1,33 @@
 load("//tools/build:rules.bzl", "onnx_opt_library")
 
+package(default_visibility = ["//tests:__subpackages__"])
+
 onnx_opt_library(
     name = "support",
     testonly = True,
-    visibility = ["//tests:__subpackages__"],
+    srcs = ["support.cc"],
+    hdrs = ["support.h"],
     deps = [
         "//ir",
         "//ir/io",
         "//third_party:catch2",
+    ],
+)
+
+onnx_opt_library(
+    name = "run",
+    testonly = True,
+    srcs = [
+        "run.cc",
+        "shape_audit.cc",
+    ],
+    hdrs = [
+        "run.h",
+        "shape_audit.h",
+    ],
+    deps = [
+        ":support",
+        "//ops",
+        "//runtime",
     ],
 )
