@@ -1,0 +1,17 @@
+// The tables of this folder's files.
+#pragma once
+
+#include <span>
+
+#include "onnx_opt/ops/op.h"
+
+namespace onnx_opt {
+
+std::span<const OpDef> ConstantOps();
+std::span<const OpDef> GatherOps();
+std::span<const OpDef> LayoutOps();
+std::span<const OpDef> PadOps();
+std::span<const OpDef> ReshapeOps();
+std::span<const OpDef> SliceOps();
+
+}  // namespace onnx_opt

@@ -1,0 +1,84 @@
+#include "onnx_opt/ops/tensor/indexing.h"
+
+#include <numeric>
+#include <utility>
+
+#include "onnx_opt/ops/shapes.h"
+#include "onnx_opt/ops/tensor/parameters.h"
+
+namespace onnx_opt {
+
+absl::StatusOr<Slices> ElementSlices(const Node& node, const Tensor& data, const Tensor& indices) {
+  if (indices.size() == 0) return Slices{};
+  ASSIGN_OR_RETURN(const int axis, AxisOf(node, 0, data.rank()));
+  ASSIGN_OR_RETURN(Ints offsets, WrappedIndices(indices, data.dim(axis)));
+  Ints strides = data.strides();
+  const int64_t index_stride = std::exchange(strides[axis], 0);
+  const int64_t width = indices.dim(-1), column_stride = strides.back();
+  for (int64_t row = 0; row < indices.size() / width; ++row) {
+    int64_t base = 0, rest = row;
+    for (int outer = data.rank() - 2; outer >= 0; rest /= indices.dim(outer--)) {
+      base += rest % indices.dim(outer) * strides[outer];
+    }
+    int64_t* line = &offsets[row * width];
+    for (int64_t i = 0; i < width; ++i) line[i] = base + i * column_stride + line[i] * index_stride;
+  }
+  return Slices{std::move(offsets)};
+}
+
+absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const Tensor& indices) {
+  const int64_t batch_rank = node.GetInt("batch_dims", 0), depth = indices.dim(-1);
+  const auto product = [](const Tensor& tensor, int64_t begin, int64_t end) {
+    return std::accumulate(tensor.dims().begin() + begin, tensor.dims().begin() + end, int64_t{1},
+                           std::multiplies());
+  };
+  const int64_t per_batch = product(indices, batch_rank, indices.rank() - 1);
+  Slices slices{Ints(product(indices, 0, indices.rank() - 1)),
+                product(data, batch_rank + depth, data.rank())};
+  const Ints coordinates = indices.ToInts().value();
+  for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
+    int64_t slice = batch_rank == 0 ? 0 : i / per_batch;
+    for (int64_t k = 0; k < depth; ++k) {
+      const int64_t size = data.dim(batch_rank + k);
+      int64_t index = coordinates[i * depth + k];
+      if (!WrapIndex(index, size)) return IndexError(index, size);
+      slice = slice * size + index;
+    }
+    slices.offsets[i] = slice * slices.length;
+  }
+  return slices;
+}
+
+absl::StatusOr<std::optional<Shape>> ElementSlicesShape(InferContext& c) {
+  RETURN_IF_ERROR(RequireIntegers(c, {1}));
+  const Type &data = c.input(0), &indices = c.input(1);
+  if (!data.shape) return indices.shape;
+  RETURN_IF_ERROR(RequireRank(c, 1, data.rank()));
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), 0, data.rank()));
+  for (int other = 0; other < indices.rank(); ++other) {
+    if (other != axis && ProvablyLess(data.dim(other), indices.dim(other))) {
+      return Invalid("indices ", indices, " reach beyond ", data);
+    }
+  }
+  return indices.shape.value_or(Shape(data.rank()));
+}
+
+absl::StatusOr<std::optional<Shape>> TupleSlicesShape(InferContext& c) {
+  RETURN_IF_ERROR(RequireIntegers(c, {1}));
+  RETURN_IF_ERROR(RequireMinRank(c, 1, 1));
+  const Type &data = c.input(0), &indices = c.input(1);
+  if (!data.shape || !indices.shape || !indices.dim(-1).is_constant()) return std::nullopt;
+  const int64_t batch_rank = c.node().GetInt("batch_dims", 0), depth = indices.dim(-1).value();
+  if (batch_rank < 0 || batch_rank >= indices.rank() || depth < 0 ||
+      depth > data.rank() - batch_rank) {
+    return Invalid("indices ", indices, " with ", batch_rank, " batch axes do not fit ", data);
+  }
+  Shape shape(indices.shape->begin(), indices.shape->end() - 1);
+  for (int axis = 0; axis < batch_rank; ++axis) {
+    ASSIGN_OR_RETURN(shape[axis], c.Unify(data.dim(axis), shape[axis], "batch sizes"));
+  }
+  shape.insert(shape.end(), data.shape->begin() + batch_rank + depth, data.shape->end());
+  return shape;
+}
+
+}  // namespace onnx_opt
