@@ -5,7 +5,7 @@
 namespace onnx_opt {
 
 OpFamilies TensorFamilies() {
-  return {ConstantOps(), GatherOps(), LayoutOps(), PadOps(), ReshapeOps(), SliceOps()};
+  return {ConstantOps(), DetectionOps(), GatherOps(), GridSampleOps(), LayoutOps(), OrderOps(), PadOps(), ReshapeOps(), ResizeOps(), ScatterOps(), SliceOps(), StringOps(), TfIdfOps()};
 }
 
 }  // namespace onnx_opt

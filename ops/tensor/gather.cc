@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "onnx_opt/ops/convert.h"
-#include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
@@ -38,23 +37,6 @@ template <auto kShapeOf>
 absl::Status InferGatherSlices(InferContext& c) {
   ASSIGN_OR_RETURN(std::optional<Shape> shape, kShapeOf(c));
   return c.SetOutput(0, c.input(0).dtype, std::move(shape));
-}
-
-void GatherSlices(const Tensor& data, const Slices& slices, Tensor& y) {
-  const int64_t length = slices.length;
-  DispatchWidth(data.dtype(), [&]<typename T>() {
-    ParallelFor(std::ssize(slices.offsets), GrainFor(length), [&](int64_t begin, int64_t end) {
-      const T* from = data.data<T>();
-      T* to = y.mutable_data<T>();
-      for (int64_t i = begin; i < end; ++i) {
-        if (length == 1) {
-          to[i] = from[slices.offsets[i]];
-        } else {
-          std::copy_n(from + slices.offsets[i], length, to + i * length);
-        }
-      }
-    });
-  });
 }
 
 template <auto kSlicesOf>

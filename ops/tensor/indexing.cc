@@ -3,7 +3,9 @@
 #include <numeric>
 #include <utility>
 
+#include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
+#include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
@@ -47,6 +49,23 @@ absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const T
     slices.offsets[i] = slice * slices.length;
   }
   return slices;
+}
+
+void GatherSlices(const Tensor& data, const Slices& slices, Tensor& y) {
+  const int64_t length = slices.length;
+  DispatchWidth(data.dtype(), [&]<typename T>() {
+    ParallelFor(std::ssize(slices.offsets), GrainFor(length), [&](int64_t begin, int64_t end) {
+      const T* from = data.data<T>();
+      T* to = y.mutable_data<T>();
+      for (int64_t i = begin; i < end; ++i) {
+        if (length == 1) {
+          to[i] = from[slices.offsets[i]];
+        } else {
+          std::copy_n(from + slices.offsets[i], length, to + i * length);
+        }
+      }
+    });
+  });
 }
 
 absl::StatusOr<std::optional<Shape>> ElementSlicesShape(InferContext& c) {

@@ -16,7 +16,10 @@ absl::StatusOr<Slices> ElementSlices(const Node& node, const Tensor& data, const
 // As in GatherND: the last axis of `indices` holds the coordinates that follow the batch's.
 absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const Tensor& indices);
 
-// The shapes that these two give for inputs 0 and 1.
+// Copies the slices into `y`, one after the other.
+void GatherSlices(const Tensor& data, const Slices& slices, Tensor& y);
+
+// The shapes that ElementSlices() and TupleSlices() give for inputs 0 and 1.
 absl::StatusOr<std::optional<Shape>> ElementSlicesShape(InferContext& c);
 absl::StatusOr<std::optional<Shape>> TupleSlicesShape(InferContext& c);
 

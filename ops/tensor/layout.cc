@@ -38,14 +38,7 @@ absl::Status InferExpand(InferContext& c) {
 }
 
 absl::Status RunExpand(KernelContext& c) {
-  const Tensor& x = c.input(0);
-  Tensor& y = c.output(0);
-  Ints strides = x.strides();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.dim(axis) == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), y.rank() - x.rank(), 0);
-  CopyStrided(y.dims(), x, {std::move(strides)}, y, {y.strides()});
+  BroadcastInto(c.input(0), c.output(0));
   return absl::OkStatus();
 }
 
@@ -295,6 +288,15 @@ void TransposeInto(const Tensor& x, std::span<const int64_t> permutation, Tensor
   if (y.size() == 0) return;
   const Ints dims = Permute(x.dims(), permutation);
   CopyStrided(dims, x, {Permute(x.strides(), permutation)}, y, DenseLayout(dims));
+}
+
+void BroadcastInto(const Tensor& x, Tensor& y) {
+  Ints strides = x.strides();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), y.rank() - x.rank(), 0);
+  CopyStrided(y.dims(), x, {std::move(strides)}, y, {y.strides()});
 }
 
 std::span<const OpDef> LayoutOps() { return kOps; }

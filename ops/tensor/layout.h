@@ -19,4 +19,7 @@ std::vector<T> Permute(const std::vector<T>& items, std::span<const int64_t> per
 // Transposes a loaded tensor into one that has as many elements.
 void TransposeInto(const Tensor& x, std::span<const int64_t> permutation, Tensor& y);
 
+// Repeats a loaded tensor into one whose dims it broadcasts to.
+void BroadcastInto(const Tensor& x, Tensor& y);
+
 }  // namespace onnx_opt
