@@ -1,7 +1,9 @@
+#include "onnx_opt/ops/math/families.h"
+
 #include "onnx_opt/ops/registry.h"
 
 namespace onnx_opt {
 
-OpFamilies MathFamilies() { return {}; }
+OpFamilies MathFamilies() { return {BinaryOps(), CastOps(), FormulaOps(), OtherUnaryOps()}; }
 
 }  // namespace onnx_opt

@@ -1,0 +1,15 @@
+// The tables of the files in this folder.
+#pragma once
+
+#include <span>
+
+#include "onnx_opt/ops/op.h"
+
+namespace onnx_opt {
+
+std::span<const OpDef> BinaryOps();
+std::span<const OpDef> CastOps();
+std::span<const OpDef> FormulaOps();
+std::span<const OpDef> OtherUnaryOps();
+
+}  // namespace onnx_opt

@@ -1,0 +1,237 @@
+// A block of B is packed into panels that are a few vectors wide. Each panel then meets a few rows
+// of A, read in place, in a tile of C that stays in registers.
+#include "onnx_opt/ops/math/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "onnx_opt/ops/math/simd_targets.h"
+#include "onnx_opt/ops/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/math/gemm.cc"
+#include "hwy/aligned_allocator.h"
+#include "hwy/foreach_target.h"
+#include "onnx_opt/ops/math/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnx_opt::HWY_NAMESPACE {
+namespace {
+
+// A tile takes three quarters of the registers.
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = HWY_REGISTERS >= 32 ? 4 : 2;
+
+// A packed block of this many rows and bytes per row stays in the second-level cache.
+constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kBlockBytes = 1024;
+
+// So many multiplications are worth handing to another thread.
+constexpr int64_t kTaskWork = 1 << 18;
+
+std::byte* PackingBuffer() {
+  thread_local const auto buffer = hwy::AllocateAligned<std::byte>(kBlockDepth * kBlockBytes);
+  return buffer.get();
+}
+
+// `Sum` is the type of a lane. With bytes for `T`, a lane holds four of them along the depth.
+template <typename T, typename Sum>
+class Multiplier {
+ public:
+  Multiplier(const MatrixProduct<T, Sum>& product, uint8_t b_flip) : p_(product), b_flip_(b_flip) {}
+
+  void Run() const {
+    if (p_.m == 0 || p_.n == 0) return;
+    // Every element is summed in the same order however C is cut, so the cut can suit the threads.
+    const int64_t threads = p_.m * p_.n * p_.k < 2 * kTaskWork ? 1 : ThreadCount();
+    const int64_t panels = hwy::DivCeil(p_.n, kPanelWidth);
+    const int64_t blocks = hwy::DivCeil(panels, kBlockWidth / kPanelWidth);
+    const int64_t column_parts = std::min<int64_t>(panels, hwy::RoundUpTo(blocks, threads));
+    const int64_t tiles = hwy::DivCeil(p_.m, kTileRows);
+    const int64_t row_parts = std::min(tiles, column_parts >= 4 * threads || panels % threads == 0
+                                                  ? 1 : threads);
+    const int64_t parts = column_parts * row_parts;
+    ParallelFor(parts, threads == 1 ? parts : 1, [&](int64_t begin, int64_t end) {
+      for (int64_t part = begin; part < end; ++part) {
+        RunPart(Cut(p_.m, kTileRows, row_parts, part % row_parts),
+                Cut(p_.n, kPanelWidth, column_parts, part / row_parts));
+      }
+    });
+  }
+
+ private:
+  using V = Vector<Sum>;
+  static constexpr hn::ScalableTag<Sum> kTag = {};
+  static constexpr int64_t kGroup = sizeof(Sum) / sizeof(T);
+  static constexpr int64_t kPanelWidth = kTileVectors * kLanes<Sum>;
+  static constexpr int64_t kBlockWidth = kBlockBytes / sizeof(Sum);
+
+  struct Range {
+    int64_t begin;
+    int64_t end;
+    int64_t size() const { return end - begin; }
+  };
+
+  struct Tile {
+    const T* a;
+    const Sum* panel;
+    Sum* c;
+    const Sum* bias;
+    int64_t steps;
+    int64_t columns;
+    bool accumulate;
+  };
+
+  // One of `parts` nearly equal pieces of [0, size), cut at multiples of `unit`.
+  static Range Cut(int64_t size, int64_t unit, int64_t parts, int64_t part) {
+    const int64_t units = hwy::DivCeil(size, unit);
+    return {units * part / parts * unit, std::min(size, units * (part + 1) / parts * unit)};
+  }
+
+  static HWY_INLINE V MultiplyAdd(const T* a, V b, V sum) {
+    if constexpr (kGroup == 1) {
+      return hn::MulAdd(Splat(*a), b, sum);
+    } else {
+      Sum group;
+      std::memcpy(&group, a, sizeof(group));
+      return hn::SumOfMulQuadAccumulate(kTag, hn::BitCast(hn::ScalableTag<uint8_t>(), Splat(group)),
+                                        hn::BitCast(hn::ScalableTag<int8_t>(), b), sum);
+    }
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_FLATTEN void RunTile(const MatrixProduct<T, Sum>& p, const Tile& tile) {
+    V sums[kRows][kVectors];
+    HWY_UNROLL(6)
+    for (int r = 0; r < kRows; ++r) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Splat(tile.bias ? tile.bias[r] : Sum{0});
+    }
+    const int64_t a_row = p.a.row_stride;
+    const int64_t a_step = p.a.column_stride * kGroup;
+    const T* a = tile.a;
+    const Sum* end = tile.panel + tile.steps * kPanelWidth;
+    for (const Sum* b = tile.panel; b != end; b += kPanelWidth, a += a_step) {
+      HWY_UNROLL(6)
+      for (int r = 0; r < kRows; ++r) {
+        HWY_UNROLL(4)
+        for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = MultiplyAdd(a + r * a_row, hn::Load(kTag, b + v * kLanes<Sum>), sums[r][v]);
+        }
+      }
+    }
+    const int64_t last_count = tile.columns - (kVectors - 1) * kLanes<Sum>;
+    const bool accumulate = tile.accumulate;
+    const int64_t c_row = p.c_row_stride;
+    Sum* c = tile.c;
+    HWY_UNROLL(6)
+    for (int r = 0; r < kRows; ++r, c += c_row) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        const int64_t count = v == kVectors - 1 ? last_count : kLanes<Sum>;
+        Sum* to = c + v * kLanes<Sum>;
+        StoreSome(accumulate ? sums[r][v] + LoadSome(to, count) : sums[r][v], to, count);
+      }
+    }
+  }
+
+  template <int... kIndex>
+  static constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*unused*/) {
+    return std::array{RunTile<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  }
+
+  // One vector of a panel: `count` columns from `column`, of the rows from `row` that share a lane.
+  HWY_INLINE V LoadLanes(int64_t row, int64_t column, int64_t count) const {
+    if constexpr (kGroup == 1) {
+      return LoadSome(p_.b.row(row) + column, count);
+    } else {
+      constexpr hn::Rebind<uint8_t, decltype(kTag)> kBytes;
+      V lanes = hn::Zero(kTag);
+      HWY_UNROLL(4)
+      for (int i = 0; i < kGroup; ++i) {
+        if (row + i >= p_.k) break;
+        const auto bytes = LoadSome(kBytes, p_.b.row(row + i) + column, count);
+        lanes |= hn::ShiftLeftSame(hn::PromoteTo(kTag, bytes ^ hn::Set(kBytes, b_flip_)), 8 * i);
+      }
+      return lanes;
+    }
+  }
+
+  HWY_FLATTEN void Pack(Range depth, Range columns, Sum* panels) const {
+    const int64_t steps = hwy::DivCeil(depth.size(), kGroup);
+    const auto place = [&](int64_t step, int64_t j) {
+      return panels + (j / kPanelWidth * steps + step) * kPanelWidth + j % kPanelWidth;
+    };
+    if (p_.b.column_stride == 1) {
+      for (int64_t step = 0; step < steps; ++step) {
+        ForEachVector<Sum>(columns.size(), [&](int64_t j, int64_t count) HWY_ATTR {
+          const V lanes = LoadLanes(depth.begin + step * kGroup, columns.begin + j, count);
+          hn::Store(lanes, kTag, place(step, j));
+        });
+      }
+      return;
+    }
+    for (int64_t j = 0; j < hwy::RoundUpTo(columns.size(), kLanes<Sum>); ++j) {
+      const int64_t column = std::min(columns.begin + j, columns.end - 1);
+      const T* from = p_.b.row(depth.begin) + column * p_.b.column_stride;
+      Sum* to = place(0, j);
+      for (int64_t step = 0; step < steps; ++step) to[step * kPanelWidth] = from[step * p_.b.row_stride];
+    }
+  }
+
+  void RunPart(Range rows, Range columns) const {
+    static constexpr auto kTileFunctions =
+        TileFunctions(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+    Sum* panels = reinterpret_cast<Sum*>(PackingBuffer());
+    const int64_t blocks = std::max<int64_t>(hwy::DivCeil(p_.k, kBlockDepth * kGroup), 1);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range depth = Cut(p_.k, kGroup, blocks, block);
+      const int64_t steps = hwy::DivCeil(depth.size(), kGroup);
+      Pack(depth, columns, panels);
+      for (int64_t i = rows.begin; i < rows.end; i += kTileRows) {
+        const int64_t height = std::min<int64_t>(rows.end - i, kTileRows);
+        for (int64_t j = 0; j < columns.size(); j += kPanelWidth) {
+          const Tile tile = {.a = p_.a.row(i) + depth.begin * p_.a.column_stride,
+                             .panel = panels + j * steps,
+                             .c = p_.c + i * p_.c_row_stride + columns.begin + j,
+                             .bias = block == 0 && p_.row_bias ? p_.row_bias + i : nullptr,
+                             .steps = steps,
+                             .columns = std::min(columns.size() - j, kPanelWidth),
+                             .accumulate = block > 0 || p_.accumulate};
+          kTileFunctions[(height - 1) * kTileVectors + (tile.columns - 1) / kLanes<Sum>](p_, tile);
+        }
+      }
+    }
+  }
+
+  const MatrixProduct<T, Sum> p_;
+  const uint8_t b_flip_;
+};
+
+void MultiplyFloats(const MatrixProduct<float>& p) { Multiplier<float, float>(p, 0).Run(); }
+void MultiplyDoubles(const MatrixProduct<double>& p) { Multiplier<double, double>(p, 0).Run(); }
+void MultiplyBytes(const MatrixProduct<uint8_t, int32_t>& p, uint8_t b_flip) {
+  Multiplier<uint8_t, int32_t>(p, b_flip).Run();
+}
+
+}  // namespace
+}  // namespace onnx_opt::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnx_opt {
+
+HWY_EXPORT(MultiplyFloats);
+HWY_EXPORT(MultiplyDoubles);
+HWY_EXPORT(MultiplyBytes);
+
+void Gemm(const MatrixProduct<float>& product) { HWY_DYNAMIC_DISPATCH(MultiplyFloats)(product); }
+void Gemm(const MatrixProduct<double>& product) { HWY_DYNAMIC_DISPATCH(MultiplyDoubles)(product); }
+void Gemm(const MatrixProduct<uint8_t, int32_t>& product, uint8_t b_flip) {
+  HWY_DYNAMIC_DISPATCH(MultiplyBytes)(product, b_flip);
+}
+
+}  // namespace onnx_opt
+#endif
