@@ -10,6 +10,7 @@
 #include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/math/families.h"
 #include "onnx_opt/ops/math/simd.h"
+#include "onnx_opt/ops/tensor/copy.h"
 
 namespace onnx_opt {
 namespace {
@@ -81,10 +82,6 @@ absl::Status ZipNumbers(const Tensor& a, const Tensor& b, Tensor& y, Pick pick,
   });
 }
 
-absl::Status Subtract(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.subtract; }, std::minus<uint64_t>());
-}
-
 absl::Status Min(const Tensor& a, const Tensor& b, Tensor& y) {
   return ZipNumbers(a, b, y, [](auto& rows) { return rows.min; }, std::ranges::min);
 }
@@ -104,13 +101,6 @@ absl::Status CheckDivisor(const Tensor& b) {
 template <typename T>
 bool IsMinusOne(T divisor) {
   return std::is_signed_v<T> && divisor == static_cast<T>(-1);
-}
-
-absl::Status Divide(const Tensor& a, const Tensor& b, Tensor& y) {
-  RETURN_IF_ERROR(CheckDivisor(b));
-  return ZipNumbers(
-      a, b, y, [](auto& rows) { return rows.divide; },
-      []<typename T>(T p, T q) -> T { return IsMinusOne(q) ? -static_cast<uint64_t>(p) : p / q; });
 }
 
 template <typename Compare>
@@ -183,8 +173,8 @@ absl::StatusOr<Tensor> Operand(KernelContext& c, int i) {
     dims.resize(wanted.size() - axis, 1);
     operand = operand.Reshaped(std::move(dims));
   }
-  if (BroadcastsTo(operand.dims(), wanted)) return operand;
-  return Invalid("shape ", ToString(operand.dims()), " does not broadcast to ", ToString(wanted));
+  RETURN_IF_ERROR(RequireBroadcast(operand.dims(), wanted));
+  return operand;
 }
 
 using Combine = absl::Status (*)(const Tensor&, const Tensor&, Tensor&);
@@ -209,7 +199,7 @@ absl::Status RunFold(KernelContext& c) {
 template <typename T>
 absl::Status RunMean(KernelContext& c) {
   RETURN_IF_ERROR(Fold(c, AddInto));
-  return Divide(c.output(0), Tensor::Scalar<T>(c.num_inputs()), c.output(0));
+  return DivideInto(c.output(0), Tensor::Scalar<T>(c.num_inputs()), c.output(0));
 }
 
 absl::Status RunMod(KernelContext& c) {
@@ -256,20 +246,7 @@ absl::Status Select(KernelContext& c) {
 
 absl::Status RunWhere(KernelContext& c) {
   if (c.input(0).dtype() != DType::kBool) return WrongDType(c.input(0).dtype());
-  if (!c.has_output(0)) return absl::OkStatus();
-  if (c.input(1).dtype() == DType::kString) return Select<std::string>(c);
-  switch (ElementSize(c.input(1).dtype())) {
-    case 1:
-      return Select<uint8_t>(c);
-    case 2:
-      return Select<uint16_t>(c);
-    case 4:
-      return Select<uint32_t>(c);
-    case 8:
-      return Select<uint64_t>(c);
-    default:
-      return Select<std::array<uint64_t, 2>>(c);
-  }
+  return DispatchWidth(c.input(1).dtype(), [&]<typename T>() { return Select<T>(c); });
 }
 
 using Infer = absl::Status (*)(InferContext&);
@@ -286,9 +263,9 @@ constexpr OpDef Variadic(std::string_view name, Kernel run) {
 // These also exist before they broadcast in all directions.
 constexpr OpDef kOldestOps[] = {
     Binary("Add", 7, kSymmetric, InferArithmetic, RunFold<AddInto>),
-    Binary("Sub", 7, kElementwise, InferArithmetic, RunFold<Subtract>),
+    Binary("Sub", 7, kElementwise, InferArithmetic, RunFold<SubtractInto>),
     Binary("Mul", 7, kSymmetric, InferArithmetic, RunFold<MultiplyInto>),
-    Binary("Div", 7, kElementwise, InferArithmetic, RunFold<Divide>),
+    Binary("Div", 7, kElementwise, InferArithmetic, RunFold<DivideInto>),
     Binary("Pow", 7, kElementwise, InferPow, RunFold<Power>),
     Binary("Equal", 7, kSymmetric, InferComparison, RunFold<Equal>),
     Binary("Less", 7, kElementwise, InferComparison, RunFold<CompareNumbers<std::less<>>>),
@@ -314,7 +291,7 @@ constexpr OpDef kNewerOps[] = {
     Binary("BitShift", 11, kElementwise, InferArithmetic, Widened<RunBitShift>),
     // Not kElementwise, as only the slope is broadcast.
     Binary("PRelu", 1, kNoTraits, InferPRelu, RunFold<PRelu>),
-    {"Where", "", 9, 3, 3, kElementwise, InferWhere, RunWhere},
+    {"Where", "", 9, 3, 3, kElementwise, InferWhere, UnlessEmpty<RunWhere>},
 };
 
 constexpr auto kOps = [] {
@@ -337,6 +314,17 @@ absl::Status AddInto(const Tensor& a, const Tensor& b, Tensor& y) {
 
 absl::Status MultiplyInto(const Tensor& a, const Tensor& b, Tensor& y) {
   return ZipNumbers(a, b, y, [](auto& rows) { return rows.multiply; }, std::multiplies<uint64_t>());
+}
+
+absl::Status SubtractInto(const Tensor& a, const Tensor& b, Tensor& y) {
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.subtract; }, std::minus<uint64_t>());
+}
+
+absl::Status DivideInto(const Tensor& a, const Tensor& b, Tensor& y) {
+  RETURN_IF_ERROR(CheckDivisor(b));
+  return ZipNumbers(
+      a, b, y, [](auto& rows) { return rows.divide; },
+      []<typename T>(T p, T q) -> T { return IsMinusOne(q) ? -static_cast<uint64_t>(p) : p / q; });
 }
 
 std::span<const OpDef> BinaryOps() { return kOps; }

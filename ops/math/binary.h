@@ -4,8 +4,10 @@
 
 namespace onnx_opt {
 
-// y = a + b and y = a * b, for tensors of one widened type that broadcast to `y`, which may be `a`.
+// Arithmetic on tensors of one widened type that broadcast to `y`, which may be `a`.
 absl::Status AddInto(const Tensor& a, const Tensor& b, Tensor& y);
 absl::Status MultiplyInto(const Tensor& a, const Tensor& b, Tensor& y);
+absl::Status SubtractInto(const Tensor& a, const Tensor& b, Tensor& y);
+absl::Status DivideInto(const Tensor& a, const Tensor& b, Tensor& y);
 
 }  // namespace onnx_opt

@@ -85,27 +85,12 @@ Ints BroadcastOffsets(std::span<const int64_t> output, std::span<const int64_t> 
   return offsets;
 }
 
-bool BroadcastsTo(std::span<const int64_t> input, std::span<const int64_t> output) {
-  return input.size() <= output.size() &&
-         std::equal(input.rbegin(), input.rend(), output.rbegin(),
-                    [](int64_t from, int64_t to) { return from == to || from == 1; });
-}
-
-absl::StatusOr<Tensor> BroadcastTo(const Tensor& input, const Ints& dims) {
-  if (!BroadcastsTo(input.dims(), dims)) {
-    return Invalid("shape ", ToString(input.dims()), " does not broadcast to ", ToString(dims));
+absl::Status RequireBroadcast(std::span<const int64_t> input, std::span<const int64_t> output) {
+  const auto fits = [](int64_t from, int64_t to) { return from == to || from == 1; };
+  if (input.size() <= output.size() && std::equal(input.rbegin(), input.rend(), output.rbegin(), fits)) {
+    return absl::OkStatus();
   }
-  if (input.size() == SizeOf(dims)) return input.Reshaped(dims);
-  ASSIGN_OR_RETURN(Tensor output, Tensor::Allocate(input.dtype(), dims));
-  const int width = ElementSize(input.dtype());
-  ForEachBroadcastRow(dims, {input.dims()}, [&](const BroadcastRow& row) {
-    const int64_t run = row.steps[0] == 1 ? row.size : 1;
-    for (int64_t i = 0; i < row.size; i += run) {
-      std::copy_n(input.data() + row.at(0, i) * width, run * width,
-                  output.mutable_data() + (row.begin + i) * width);
-    }
-  });
-  return output;
+  return Invalid("shape ", ToString(input), " does not broadcast to ", ToString(output));
 }
 
 }  // namespace onnx_opt

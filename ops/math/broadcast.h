@@ -29,9 +29,7 @@ void ForEachBroadcastRow(std::span<const int64_t> output,
 // For each element of the output, the input's element that is broadcast to it.
 Ints BroadcastOffsets(std::span<const int64_t> output, std::span<const int64_t> input);
 
-bool BroadcastsTo(std::span<const int64_t> input, std::span<const int64_t> output);
-
-// A tensor of numbers under the dims that it broadcasts to. Fails if it does not.
-absl::StatusOr<Tensor> BroadcastTo(const Tensor& input, const Ints& dims);
+// Fails unless `input` broadcasts to `output` without widening it.
+absl::Status RequireBroadcast(std::span<const int64_t> input, std::span<const int64_t> output);
 
 }  // namespace onnx_opt

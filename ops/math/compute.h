@@ -20,6 +20,12 @@ using Kernel = absl::Status (*)(KernelContext&);
 absl::Status RunConverted(KernelContext& c, absl::FunctionRef<DType(DType)> working_type,
                           absl::FunctionRef<absl::Status(KernelContext&)> kernel);
 
+// Converts nothing.
+template <Kernel kKernel>
+absl::Status UnlessEmpty(KernelContext& c) {
+  return RunConverted(c, [](DType dtype) { return dtype; }, kKernel);
+}
+
 // float for narrower floats, int64 for integers other than uint64, else the type itself.
 DType Widen(DType dtype);
 

@@ -4,6 +4,6 @@
 
 namespace onnx_opt {
 
-OpFamilies MathFamilies() { return {BinaryOps(), CastOps(), FormulaOps(), OtherUnaryOps()}; }
+OpFamilies MathFamilies() { return {BinaryOps(), CastOps(), EinsumOps(), FormulaOps(), MatrixOps(), OtherUnaryOps(), ReductionOps()}; }
 
 }  // namespace onnx_opt

@@ -9,7 +9,10 @@ namespace onnx_opt {
 
 std::span<const OpDef> BinaryOps();
 std::span<const OpDef> CastOps();
+std::span<const OpDef> EinsumOps();
 std::span<const OpDef> FormulaOps();
+std::span<const OpDef> MatrixOps();
 std::span<const OpDef> OtherUnaryOps();
+std::span<const OpDef> ReductionOps();
 
 }  // namespace onnx_opt

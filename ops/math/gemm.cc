@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "onnx_opt/ops/math/simd_targets.h"
 #include "onnx_opt/ops/parallel.h"
@@ -28,9 +30,6 @@ constexpr int kTileVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kBlockBytes = 1024;
 
-// So many multiplications are worth handing to another thread.
-constexpr int64_t kTaskWork = 1 << 18;
-
 std::byte* PackingBuffer() {
   thread_local const auto buffer = hwy::AllocateAligned<std::byte>(kBlockDepth * kBlockBytes);
   return buffer.get();
@@ -45,7 +44,7 @@ class Multiplier {
   void Run() const {
     if (p_.m == 0 || p_.n == 0) return;
     // Every element is summed in the same order however C is cut, so the cut can suit the threads.
-    const int64_t threads = p_.m * p_.n * p_.k < 2 * kTaskWork ? 1 : ThreadCount();
+    const int64_t threads = 1.0 * p_.m * p_.n * p_.k < 2 * kProductWorkPerTask ? 1 : ThreadCount();
     const int64_t panels = hwy::DivCeil(p_.n, kPanelWidth);
     const int64_t blocks = hwy::DivCeil(panels, kBlockWidth / kPanelWidth);
     const int64_t column_parts = std::min<int64_t>(panels, hwy::RoundUpTo(blocks, threads));
@@ -212,8 +211,49 @@ class Multiplier {
 
 void MultiplyFloats(const MatrixProduct<float>& p) { Multiplier<float, float>(p, 0).Run(); }
 void MultiplyDoubles(const MatrixProduct<double>& p) { Multiplier<double, double>(p, 0).Run(); }
-void MultiplyBytes(const MatrixProduct<uint8_t, int32_t>& p, uint8_t b_flip) {
-  Multiplier<uint8_t, int32_t>(p, b_flip).Run();
+
+constexpr uint8_t kSignBit = 0x80;
+
+// Returns the sum of the results.
+uint32_t CopyFlipped(const uint8_t* from, uint8_t flip, uint8_t* to, int64_t size) {
+  Vector<uint64_t> sums = Splat<uint64_t>(0);
+  ForEachVector<uint8_t>(size, [&](int64_t i, int64_t count) HWY_ATTR {
+    const auto valid = hn::FirstN(hn::ScalableTag<uint8_t>(), count);
+    const auto bytes = hn::IfThenElseZero(valid, LoadSome(from + i, count) ^ Splat(flip));
+    StoreSome(bytes, to + i, count);
+    sums += hn::SumsOf8(bytes);
+  });
+  return hn::ReduceSum(hn::ScalableTag<uint64_t>(), sums);
+}
+
+// The CPU multiplies unsigned by signed bytes, so signs are moved into the zero points, and then
+//   sum((a - za) * (b - zb)) = sum(a * b) - za * sum(b) - zb * sum(a - za).
+// An extra row of ones in A yields sum(b).
+void MultiplyBytes(int64_t m, int64_t n, int64_t k, QuantizedMatrix a, QuantizedMatrix b,
+                   int32_t* c) {
+  const uint8_t a_flip = a.is_signed ? kSignBit : 0;
+  const uint8_t b_flip = b.is_signed ? 0 : kSignBit;
+  const int64_t stride = hwy::RoundUpTo(k, sizeof(int32_t));
+  std::vector<uint8_t> left((m + 1) * stride, 1);
+  std::vector<int32_t> row_sums(m);
+  for (int64_t i = 0; i < m; ++i) {
+    row_sums[i] = CopyFlipped(a.bytes + i * k, a_flip, left.data() + i * stride, k) -
+                  k * (a.zero_points[i] + a_flip);
+  }
+  const auto sums = std::make_unique_for_overwrite<int32_t[]>((m + 1) * n);
+  Multiplier<uint8_t, int32_t>({m + 1, n, k, {left.data(), stride}, {b.bytes, n}, sums.get()}, b_flip)
+      .Run();
+  for (int64_t i = 0; i < m; ++i) {
+    const auto za = Splat<int32_t>(a.zero_points[i] + a_flip);
+    const auto row_sum = Splat(row_sums[i]);
+    const int32_t* row = sums.get() + i * n;
+    const int32_t* column_sums = sums.get() + m * n;
+    ForEachVector<int32_t>(n, [&](int64_t j, int64_t count) HWY_ATTR {
+      const auto zb = LoadSome(b.zero_points + j, count) - Splat<int32_t>(b_flip);
+      StoreSome(LoadSome(row + j, count) - za * LoadSome(column_sums + j, count) - zb * row_sum,
+                c + i * n + j, count);
+    });
+  }
 }
 
 }  // namespace
@@ -229,8 +269,16 @@ HWY_EXPORT(MultiplyBytes);
 
 void Gemm(const MatrixProduct<float>& product) { HWY_DYNAMIC_DISPATCH(MultiplyFloats)(product); }
 void Gemm(const MatrixProduct<double>& product) { HWY_DYNAMIC_DISPATCH(MultiplyDoubles)(product); }
-void Gemm(const MatrixProduct<uint8_t, int32_t>& product, uint8_t b_flip) {
-  HWY_DYNAMIC_DISPATCH(MultiplyBytes)(product, b_flip);
+void Gemm(int64_t m, int64_t n, int64_t k, QuantizedMatrix a, QuantizedMatrix b, int32_t* c) {
+  HWY_DYNAMIC_DISPATCH(MultiplyBytes)(m, n, k, a, b, c);
+}
+
+void ForEachProduct(int64_t count, double work, absl::FunctionRef<void(int64_t)> task) {
+  const bool shares_evenly = count % ThreadCount() == 0 || count >= 4 * ThreadCount();
+  const int64_t grain = shares_evenly ? 1 + kProductWorkPerTask / (work + 1) : count;
+  ParallelFor(count, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) task(i);
+  });
 }
 
 }  // namespace onnx_opt

@@ -3,7 +3,12 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
+
 namespace onnx_opt {
+
+// So many multiplications are worth handing to another thread.
+inline constexpr int64_t kProductWorkPerTask = 1 << 18;
 
 // Element (i, j) is data[i * row_stride + j * column_stride].
 template <typename T>
@@ -37,9 +42,19 @@ struct MatrixProduct {
 void Gemm(const MatrixProduct<float>& product);
 void Gemm(const MatrixProduct<double>& product);
 
-// Exact, apart from wrapping around. The bytes of `a` are unsigned and those of `b`, after an
-// exclusive or with `b_flip`, signed. Both have consecutive columns, and the rows of `a` are
-// readable up to a multiple of four.
-void Gemm(const MatrixProduct<uint8_t, int32_t>& product, uint8_t b_flip);
+// A dense matrix of 8-bit integers, less a zero point for each row (on the left of a product) or
+// each column (on the right).
+struct QuantizedMatrix {
+  const uint8_t* bytes;
+  bool is_signed;
+  const int32_t* zero_points;
+};
+
+// c[m,n] = a[m,k] * b[k,n], exact apart from wrapping around.
+void Gemm(int64_t m, int64_t n, int64_t k, QuantizedMatrix a, QuantizedMatrix b, int32_t* c);
+
+// Runs `count` tasks that each multiply matrices, with about `work` multiplications. The threads
+// share either the tasks or, if those are few, each product.
+void ForEachProduct(int64_t count, double work, absl::FunctionRef<void(int64_t)> task);
 
 }  // namespace onnx_opt

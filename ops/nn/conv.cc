@@ -1,0 +1,244 @@
+// Conv and ConvTranspose.
+#include "onnx_opt/ops/nn/conv.h"
+
+#include <algorithm>
+
+#include "onnx_opt/ops/math/compute.h"
+#include "onnx_opt/ops/math/gemm.h"
+#include "onnx_opt/ops/nn/families.h"
+#include "onnx_opt/ops/nn/window_grid.h"
+#include "onnx_opt/ops/parallel.h"
+#include "onnx_opt/ops/tensor/copy.h"
+
+namespace onnx_opt {
+namespace {
+
+int64_t GroupsOf(const Node& node) { return node.GetInt("group", 1); }
+
+// Checks the channels of input 0, the weights and the bias, and returns those of the output.
+absl::StatusOr<Dim> OutputChannels(InferContext& c, int weights, int bias, bool transposed) {
+  const int64_t groups = GroupsOf(c.node());
+  if (groups < 1) return Invalid("group must be positive");
+  const auto dim = [&](int i, int axis) {
+    return c.has_input(i) && c.input(i).rank() > axis ? c.input(i).dim(axis) : Dim();
+  };
+  const Dim whole = dim(weights, 0);
+  const Dim grouped = dim(weights, 1) * groups;
+  if (whole.is_constant() && whole.value() % groups != 0) {
+    return Invalid(whole, " channels do not make ", groups, " groups");
+  }
+  RETURN_IF_ERROR(
+      c.Unify(dim(0, 1), transposed ? whole : grouped, "channels of input and weights").status());
+  RETURN_IF_ERROR(RequireRank(c, bias, 1));
+  return c.Unify(transposed ? grouped : whole, dim(bias, 0), "channels of weights and bias");
+}
+
+// What can be said without the kernel's sizes.
+std::optional<Shape> BatchAndChannels(const InferContext& c, int weights, const Dim& channels) {
+  const int rank = std::max(c.input(0).rank(), c.input(weights).rank());
+  if (rank < 2) return std::nullopt;
+  Shape shape(rank);
+  if (c.input(0).rank() > 0) shape[0] = c.input(0).dim(0);
+  shape[1] = channels;
+  return shape;
+}
+
+absl::Status InferConv(InferContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c));
+  ASSIGN_OR_RETURN(std::optional<Shape> shape, ConvShape(c, 1, 2));
+  return c.SetOutput(0, dtype, std::move(shape));
+}
+
+void ForEachInParallel(int64_t count, int64_t size, absl::FunctionRef<void(int64_t)> visit) {
+  ParallelFor(count, GrainFor(size), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) visit(i);
+  });
+}
+
+// A group's output is the product of its filters with a matrix that has a row for each channel and
+// tap. On the grid those rows are stretches of the unfolded input, so the matrix is never built.
+template <typename T>
+void Convolve(const WindowGrid& grid, int64_t groups, const Tensor& x, const T* weights,
+              const T* bias, Tensor& y) {
+  const int64_t channels = x.dim(1) / groups;
+  const int64_t filters = y.dim(1) / groups;
+  const int64_t depth = channels * std::ssize(grid.taps);
+  if (channels == 1 && groups > 1) {
+    return grid.ForEachChannel<T>(
+        x.data<T>(), 0, y.mutable_data<T>(), y.dim(0) * y.dim(1), filters,
+        [&](int64_t channel, const T* unfolded, T* results) {
+          const int64_t filter = channel % y.dim(1);
+          SimdRows<T>().weigh_taps(unfolded, grid.taps, weights + filter * depth,
+                                   bias ? bias[filter] : 0, results, grid.span);
+        });
+  }
+  Ints rows;
+  rows.reserve(depth);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (const int64_t tap : grid.taps) rows.push_back(channel * grid.unfolded_size + tap);
+  }
+  ForEachProduct(y.dim(0) * groups, 1.0 * filters * depth * grid.span, [&](int64_t task) {
+    const T* input = x.data<T>() + task * channels * grid.input_size;
+    T* output = y.mutable_data<T>() + task * filters * grid.output_size;
+    const int64_t first_filter = task % groups * filters;
+
+    const auto unfolded = Scratch<T>(grid.reads_in_place ? 0 : channels * grid.unfolded_size);
+    ForEachInParallel(grid.reads_in_place ? 0 : channels, grid.unfolded_size, [&](int64_t i) {
+      T* to = unfolded.get() + i * grid.unfolded_size;
+      std::fill_n(to, grid.unfolded_size, 0);
+      grid.Unfold(input + i * grid.input_size, to);
+    });
+    const bool crops = grid.span != grid.output_size;
+    const auto results = Scratch<T>(crops ? filters * grid.span : 0);
+    Gemm(MatrixProduct<T>{
+        .m = filters,
+        .n = grid.span,
+        .k = depth,
+        .a = {weights + first_filter * depth, depth},
+        .b = {.data = grid.reads_in_place ? input : unfolded.get(), .row_offsets = rows.data()},
+        .c = crops ? results.get() : output,
+        .row_bias = bias ? bias + first_filter : nullptr});
+    ForEachInParallel(crops ? filters : 0, grid.span, [&](int64_t i) {
+      grid.Crop(results.get() + i * grid.span, output + i * grid.output_size);
+    });
+  });
+}
+
+absl::Status RunConv(KernelContext& c) {
+  return ConvolveInto(c.node(), c.input(0), c.input(1), c.constant(2), c.output(0));
+}
+
+// The size of a transposed convolution's output before the pads are cut off.
+absl::StatusOr<Dim> UncroppedSize(const Node& node, const Window& window, int axis,
+                                  const Dim& input) {
+  const Ints extra = node.GetInts("output_padding", Ints(window.rank()));
+  if (extra.size() != window.rank() || extra[axis] < 0) {
+    return Invalid("output_padding ", ToString(extra), " is invalid");
+  }
+  return (input - 1) * window.strides[axis] + window.Extent(axis) + extra[axis];
+}
+
+absl::Status InferConvTranspose(InferContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c));
+  ASSIGN_OR_RETURN(const std::optional<Window> window, WindowOf(c, 1));
+  ASSIGN_OR_RETURN(const Dim channels, OutputChannels(c, 1, 2, true));
+  if (!window) return c.SetOutput(0, dtype, BatchAndChannels(c, 1, channels));
+  const int rank = window->rank();
+  const Ints wanted = c.node().GetInts("output_shape");
+  if (!wanted.empty() && wanted.size() != rank && wanted.size() != rank + 2) {
+    return Invalid("output_shape ", ToString(wanted), " does not fit the kernel");
+  }
+  ASSIGN_OR_RETURN(Shape shape, ImageShape(c.input(0), rank));
+  shape[1] = channels;
+  for (int axis = 0; axis < rank; ++axis) {
+    Dim& size = shape[axis + 2];
+    ASSIGN_OR_RETURN(const Dim uncropped, UncroppedSize(c.node(), *window, axis, size));
+    if (!wanted.empty()) {
+      size = wanted[wanted.size() - rank + axis];
+    } else if (window->auto_pad != Window::AutoPad::kNone) {
+      size = Min(size * window->strides[axis], uncropped);
+    } else {
+      size = uncropped - window->pads[axis] - window->pads[rank + axis];
+    }
+    if (ProvablyLess(size, 0)) return Invalid("the output would have the size ", size);
+  }
+  return c.SetOutput(0, dtype, std::move(shape));
+}
+
+// The window of the convolution that would turn the output back into the input's shape.
+absl::StatusOr<Window> TransposedWindow(KernelContext& c) {
+  ASSIGN_OR_RETURN(Window window, WindowOf(c.node(), c.input(1).dims()));
+  if (window.auto_pad == Window::AutoPad::kNone && c.node().GetInts("output_shape").empty()) {
+    return window;
+  }
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    ASSIGN_OR_RETURN(const Dim size, UncroppedSize(c.node(), window, axis, c.input(0).dim(axis + 2)));
+    if (!size.is_constant()) return Invalid("the output is too large");
+    const int64_t total = std::max<int64_t>(size.value() - c.output(0).dim(axis + 2), 0);
+    window.pads[axis] = (total + (window.auto_pad != Window::AutoPad::kSameUpper)) / 2;
+  }
+  return window;
+}
+
+// The adjoint of unfolding: adds a row of `columns` for each tap into one channel of the output.
+template <typename T>
+void Fold(const WindowGrid& grid, const T* columns, T bias, T* output) {
+  std::vector<T> unfolded(grid.unfolded_size, bias);
+  const auto add = SimdRows<T>().add;
+  for (const int64_t tap : grid.taps) {
+    for (const Run& run : grid.output_runs) {
+      T* sums = unfolded.data() + tap + run.spaced;
+      add(sums, 1, columns + run.dense, 1, sums, run.size);
+    }
+    columns += grid.output_size;
+  }
+  std::fill_n(output, grid.input_size, bias);
+  for (const Run& run : grid.input_runs) {
+    for (int64_t i = 0; i < run.size; ++i) {
+      output[run.spaced + i * grid.input_step] = unfolded[run.dense + i];
+    }
+  }
+}
+
+template <typename T>
+absl::Status RunConvTranspose(KernelContext& c) {
+  const Tensor& x = c.input(0);
+  Tensor& y = c.output(0);
+  ASSIGN_OR_RETURN(const Window window, TransposedWindow(c));
+  ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(window, y.dims(), x.dims()));
+  const int64_t groups = GroupsOf(c.node());
+  const int64_t channels = x.dim(1) / groups;
+  const int64_t filters = y.dim(1) / groups;
+  const int64_t taps = std::ssize(grid.taps);
+  const int64_t rows = filters * taps;
+  const int64_t size = grid.output_size;
+  RETURN_IF_ERROR(CheckedElementCount(Ints{filters, taps, size}).status());
+  const T* bias = OptionalInput<T>(c, 2);
+  ForEachProduct(y.dim(0) * groups, 1.0 * rows * channels * size, [&](int64_t task) {
+    const int64_t group = task % groups;
+    const MatrixView<T> weights = {c.input(1).data<T>() + group * channels * rows, rows};
+    const MatrixView<T> input = {x.data<T>() + task * channels * size, size};
+    const auto columns = Scratch<T>(rows * size);
+    Gemm(MatrixProduct<T>{rows, size, channels, weights.Transposed(), input, columns.get()});
+    ForEachInParallel(filters, taps * size, [&](int64_t i) {
+      Fold<T>(grid, columns.get() + i * taps * size, bias ? bias[group * filters + i] : 0,
+              y.mutable_data<T>() + (task * filters + i) * grid.input_size);
+    });
+  });
+  return absl::OkStatus();
+}
+
+constexpr OpDef kOps[] = {
+    {.name = "Conv", .required = 2, .max_inputs = 3, .infer = InferConv, .run = Widened<RunConv>},
+    {.name = "ConvTranspose",
+     .required = 2,
+     .max_inputs = 3,
+     .infer = InferConvTranspose,
+     .run = OnFloats<RunConvTranspose<float>, RunConvTranspose<double>>},
+};
+
+}  // namespace
+
+absl::StatusOr<std::optional<Shape>> ConvShape(InferContext& c, int weights, int bias) {
+  ASSIGN_OR_RETURN(const std::optional<Window> window, WindowOf(c, weights));
+  ASSIGN_OR_RETURN(const Dim channels, OutputChannels(c, weights, bias, false));
+  if (!window) return BatchAndChannels(c, weights, channels);
+  return WindowedShape(*window, c.input(0), channels);
+}
+
+absl::Status ConvolveInto(const Node& node, const Tensor& x, const Tensor& weights,
+                          const Tensor* bias, Tensor& y) {
+  if (!IsFloat(x.dtype())) return Invalid("needs floating-point numbers");
+  ASSIGN_OR_RETURN(const Window window, WindowOf(node, weights.dims()));
+  ASSIGN_OR_RETURN(const WindowGrid grid,
+                   WindowGrid::Make(ResolvePads(window, x.dims()), x.dims(), y.dims()));
+  const auto convolve = [&]<typename T>(T) {
+    Convolve(grid, GroupsOf(node), x, weights.data<T>(), bias ? bias->data<T>() : nullptr, y);
+  };
+  x.dtype() == DType::kFloat ? convolve(float{}) : convolve(double{});
+  return absl::OkStatus();
+}
+
+std::span<const OpDef> ConvOps() { return kOps; }
+
+}  // namespace onnx_opt
