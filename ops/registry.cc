@@ -7,7 +7,8 @@ namespace onnx_opt {
 std::vector<const OpDef*> AllOps() {
   std::vector<const OpDef*> defs;
   for (const OpFamilies& families :
-       {ControlFamilies(), MathFamilies(), MlFamilies(), NnFamilies(), TensorFamilies()}) {
+       {ControlFamilies(), LossFamilies(), MathFamilies(), MlFamilies(), NnFamilies(),
+        RandomFamilies(), RecurrentFamilies(), SignalFamilies(), TensorFamilies()}) {
     for (const std::span<const OpDef> family : families) {
       for (const OpDef& def : family) defs.push_back(&def);
     }

@@ -17,9 +17,13 @@ std::vector<const OpDef*> AllOps();
 // Each folder lists the tables of its family files.
 using OpFamilies = std::vector<std::span<const OpDef>>;
 OpFamilies ControlFamilies();
+OpFamilies LossFamilies();
 OpFamilies MathFamilies();
 OpFamilies MlFamilies();
 OpFamilies NnFamilies();
+OpFamilies RandomFamilies();
+OpFamilies RecurrentFamilies();
+OpFamilies SignalFamilies();
 OpFamilies TensorFamilies();
 
 }  // namespace onnx_opt

@@ -1,22 +1,13 @@
 #include "onnx_opt/ops/control/pieces.h"
 
-#include <algorithm>
 #include <functional>
 #include <numeric>
 
 #include "onnx_opt/ops/shapes.h"
+#include "onnx_opt/ops/tensor/copy.h"
 
 namespace onnx_opt {
 namespace {
-
-void CopyElements(const Tensor& from, int64_t first, int64_t count, Tensor& to, int64_t target) {
-  if (from.dtype() == DType::kString) {
-    std::copy_n(from.data<std::string>() + first, count, to.mutable_data<std::string>() + target);
-    return;
-  }
-  const int width = ElementSize(from.dtype());
-  std::copy_n(from.data() + first * width, count * width, to.mutable_data() + target * width);
-}
 
 // The number of elements that one index of the axes before `axis` spans.
 int64_t RowSize(const Tensor& tensor, int axis) {
@@ -44,7 +35,7 @@ absl::StatusOr<Tensor> Interleave(std::span<const Datum> parts, int axis, Ints d
   for (const Datum& part : parts) {
     const int64_t length = RowSize(part.tensor(), axis);
     for (int64_t row = 0; row * length < part.tensor().size(); ++row) {
-      CopyElements(part.tensor(), row * length, length, whole, row * stride + offset);
+      CopyRun(part.tensor(), row * length, whole, row * stride + offset, length);
     }
     offset += length;
   }
@@ -60,7 +51,7 @@ absl::StatusOr<Tensor> Cut(const Tensor& tensor, int axis, int64_t begin, int64_
   const int64_t stride = RowSize(tensor, axis), count = RowSize(part, axis);
   const int64_t offset = begin * RowSize(tensor, axis + 1);
   for (int64_t row = 0; row * count < part.size(); ++row) {
-    CopyElements(tensor, row * stride + offset, count, part, row * count);
+    CopyRun(tensor, row * stride + offset, part, row * count, count);
   }
   return part;
 }

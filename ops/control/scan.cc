@@ -1,11 +1,11 @@
 // Scan, in today's form and in the batched one of opset 8.
 #include <algorithm>
-#include <cstring>
 
 #include "onnx_opt/ops/control/families.h"
 #include "onnx_opt/ops/control/pieces.h"
 #include "onnx_opt/ops/control/subgraph_types.h"
 #include "onnx_opt/ops/shapes.h"
+#include "onnx_opt/ops/tensor/copy.h"
 
 namespace onnx_opt {
 namespace {
@@ -107,8 +107,7 @@ absl::Status InferBatchedScan(InferContext& c) {
 
 absl::StatusOr<Tensor> ZerosLike(const Datum& datum) {
   ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(datum.tensor().dtype(), datum.tensor().dims()));
-  if (zeros.dtype() != DType::kString)
-    std::memset(zeros.mutable_data(), 0, zeros.bytes_in_memory());
+  Fill(zeros);
   return zeros;
 }
 
