@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "onnx_opt/ops/registry.h"
-#include "onnx_opt/runtime/evaluate.h"
+#include "onnx_opt/ops/tensor/constants.h"
 #include "onnx_opt/runtime/kernel_call.h"
 
 namespace onnx_opt {
@@ -13,16 +13,9 @@ namespace {
 // Smaller tensors are read, since a process may have only so many mappings.
 constexpr int64_t kMinMappedBytes = 64 << 10;
 
-absl::StatusOr<Tensor> LoadWeights(const Tensor& tensor) {
-  return tensor.bytes_in_memory() >= kMinMappedBytes ? tensor.Map() : tensor.Load();
-}
-
-// A Constant node knows how to spread out a sparse tensor.
-absl::StatusOr<Tensor> Densify(const SparseTensor& sparse) {
-  Graph graph;
-  const Node* node = graph.Append("Constant", {}, {{"sparse_value", sparse}});
-  ASSIGN_OR_RETURN(const std::vector<Datum> outputs, EvaluateNode(*node, kLatestOpset, {}));
-  return outputs[0].tensor();
+absl::StatusOr<Tensor> DataOf(const Value& value) {
+  if (value.producer()) return ConstantValue(*value.producer());
+  return value.sparse_value() ? Densified(*value.sparse_value()) : *value.const_value();
 }
 
 bool IsConstant(const Value& value) {
@@ -69,22 +62,12 @@ class Planner {
     }
   }
 
-  absl::StatusOr<Datum> LoadConstant(const Value& value) const {
-    const Node* node = value.producer();
-    if (!node) return LoadInitializer(value);
-    if (const Tensor* tensor = node->Find<Tensor>("value")) return LoadWeights(*tensor);
-    ASSIGN_OR_RETURN(const std::vector<Datum> outputs,
-                     EvaluateNode(*node, OpsetVersion(opsets_), {}));
-    return outputs[value.index()];
-  }
-
   absl::StatusOr<Operand> OperandOf(const Value* value) {
     if (!value) return Operand();
     if (const auto found = operands_.find(value); found != operands_.end()) return found->second;
     if (!IsConstant(*value)) return Invalid("nothing defines ", Quote(value->name()));
-    absl::StatusOr<Datum> datum = LoadConstant(*value);
-    if (!datum.ok()) return Annotate(datum.status(), Quote(value->name()));
-    return operands_[value] = {.constant = &program_.constants.emplace_back(*std::move(datum))};
+    ASSIGN_OR_RETURN(Tensor data, LoadConstant(*value));
+    return operands_[value] = {.constant = &program_.constants.emplace_back(std::move(data))};
   }
 
   absl::StatusOr<Step> PlanStep(const Node& node) {
@@ -131,8 +114,10 @@ absl::StatusOr<std::unique_ptr<Program>> Plan(const Graph& graph,
   return program;
 }
 
-absl::StatusOr<Tensor> LoadInitializer(const Value& value) {
-  return value.sparse_value() ? Densify(*value.sparse_value()) : LoadWeights(*value.const_value());
+absl::StatusOr<Tensor> LoadConstant(const Value& value) {
+  absl::StatusOr<Tensor> data = DataOf(value);
+  if (data.ok()) data = data->bytes_in_memory() >= kMinMappedBytes ? data->Map() : data->Load();
+  return data.ok() ? data : Annotate(data.status(), Quote(value.name()));
 }
 
 Callee::Callee(const Node& call, const Opsets& opsets, const Model* model)

@@ -60,8 +60,8 @@ absl::StatusOr<std::unique_ptr<Program>> Plan(const Graph& graph,
                                               std::span<const Value* const> results,
                                               const Opsets& opsets, const Model* model);
 
-// The data of a dense or sparse initializer. Large ones stay in their file.
-absl::StatusOr<Tensor> LoadInitializer(const Value& value);
+// The data of an initializer or of a Constant node, dense. Large ones stay in their file.
+absl::StatusOr<Tensor> LoadConstant(const Value& value);
 
 // The function behind one node. It is planned at its first call, when the input types are known.
 class Callee {

@@ -112,7 +112,7 @@ absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions
     state->input_positions[input->name()] = static_cast<int>(state->input_defaults.size());
     Datum& fallback = state->input_defaults.emplace_back();
     if (input->is_initializer()) {
-      ASSIGN_OR_RETURN(fallback, LoadInitializer(*input));
+      ASSIGN_OR_RETURN(fallback, LoadConstant(*input));
     }
   }
   ASSIGN_OR_RETURN(state->outputs, FindValues(graph, options.outputs));

@@ -1,0 +1,59 @@
+// Checks a model's outputs against expected ones, or against those of another model.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "onnx_opt/ir/model.h"
+#include "onnx_opt/runtime/compare.h"
+#include "onnx_opt/runtime/io/data_set.h"
+
+namespace onnx_opt {
+
+struct CheckOptions {
+  Tolerance tolerance;
+  // For generated inputs and random operators.
+  uint64_t seed = 0;
+  // Sizes of named dims in generated inputs.
+  std::map<std::string, int64_t> dims;
+  // Lets the candidate be a part of the reference, with any of its values as inputs and outputs.
+  bool allows_part = false;
+};
+
+struct CheckReport {
+  struct Output {
+    std::string name;
+    Comparison comparison;
+  };
+  struct Case {
+    bool ok() const;
+
+    std::string name;
+    // Why the candidate did not run on inputs that the reference accepts.
+    std::string error;
+    std::vector<Output> outputs;
+  };
+
+  bool ok() const;
+  // A line for each case and output, and the verdict.
+  std::string ToString() const;
+
+  bool has_generated_inputs = false;
+  std::vector<Case> cases;
+};
+
+// Each is called once, so that only one data set is in memory at a time.
+using DataSetLoaders = std::vector<std::function<absl::StatusOr<DataSet>()>>;
+
+// Both return an error, and no report, if the check could not be made or nothing was compared.
+absl::StatusOr<CheckReport> CheckAgainstData(const Model& model, const DataSetLoaders& data,
+                                             const CheckOptions& options = {});
+// Without data, it generates inputs. Expected values in the data play no part.
+absl::StatusOr<CheckReport> CheckModels(const Model& reference, const Model& candidate,
+                                        const DataSetLoaders& data = {},
+                                        const CheckOptions& options = {});
+
+}  // namespace onnx_opt
