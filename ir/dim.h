@@ -122,6 +122,8 @@ Dim Broadcast(const Dim& a, const Dim& b);
 bool ProvablyLessEqual(const Dim& a, const Dim& b);
 bool ProvablyLess(const Dim& a, const Dim& b);
 bool ProvablyDifferent(const Dim& a, const Dim& b);
+// Whether `cause` cannot be 0 without `dim` being 0 too.
+bool IsZeroWhenever(const Dim& dim, const Dim& cause);
 
 template <typename Sink>
 void AbslStringify(Sink& sink, const Dim& dim) {

@@ -226,6 +226,14 @@ bool ProvablyLess(const Dim& a, const Dim& b) {
   return a.range().max < b.range().min || ProvablyLessEqual(a + 1, b);
 }
 
+bool IsZeroWhenever(const Dim& dim, const Dim& cause) {
+  if (dim == 0 || ProvablyDifferent(cause, 0) || ExactDiv(dim, cause)) return true;
+  if (cause.terms().size() != 1 || cause.value() != 0) return false;
+  return std::ranges::all_of(cause.terms()[0].factors, [&](const auto& factor) {
+    return factor->range.min > 0 || ExactDiv(dim, AsDim(*factor));
+  });
+}
+
 bool ProvablyDifferent(const Dim& a, const Dim& b) {
   return a != b && (ProvablyLess(a, b) || ProvablyLess(b, a));
 }

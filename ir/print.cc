@@ -253,7 +253,8 @@ class Printer {
       Write("@", Identifier(attribute.reference));
     }
     // The type is given only where the value does not show it.
-    if (!attribute.reference.empty() || out_.ends_with("[]") || attribute.get<Type>()) {
+    if (!attribute.reference.empty() || out_.ends_with("[]") || attribute.get<Type>() ||
+ attribute.get<std::vector<Tensor>>() || attribute.get<std::vector<std::shared_ptr<Graph>>>()) {
       out_.insert(after_name, absl::StrCat(": ", kAttributeTypes[attribute.payload.index()]));
     }
   }

@@ -19,7 +19,10 @@ absl::StatusOr<Dim> ResolveEntry(InferContext& c, const Dim& entry, int axis) {
   // An entry that is 0 at run time copies the input's dim.
   const Type& x = c.input(0);
   if (!x.shape) return Dim();
-  if (axis < x.rank()) return entry == 0 || entry == x.dim(axis) ? x.dim(axis) : Dim();
+  if (axis < x.rank()) {
+    if (entry == 0) return x.dim(axis);
+    return entry == x.dim(axis) || (is_size && IsZeroWhenever(x.dim(axis), entry)) ? entry : Dim();
+  }
   if (entry == 0) return Invalid("the target copies axis ", axis, " of ", x);
   if (!is_size) return Dim();
   c.AssumePositive(entry);
@@ -52,8 +55,9 @@ absl::Status InferReshape(InferContext& c) {
   if (inferred >= 0) {
     const Dim others = ProductWithout(shape, inferred);
     if (others == 0) return mismatch();
+    // With allowzero, some runtimes resolve a -1 beside a 0 all the same.
     for (const Dim& dim : shape) {
-      if (dim.is_known()) c.AssumePositive(dim);
+      if (dim.is_known() && c.node().GetInt("allowzero", 0) == 0) c.AssumePositive(dim);
     }
     shape[inferred] = FloorDiv(count, others);
     if (ProvablyDifferent(shape[inferred] * others, count)) return mismatch();

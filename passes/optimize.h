@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx_opt/ir/model.h"
+
+namespace onnx_opt {
+
+// What became of one attempt to rewrite a node.
+struct RewriteEvent {
+  std::string_view pass;
+  const Node& node;
+  // Why the rule declined. Empty if the rewrite was made; the node may then be removed already.
+  std::string_view refusal;
+};
+
+struct OptimizeOptions {
+  // Names of passes or families, as ListPasses() gives them. By default, all run.
+  std::optional<std::vector<std::string>> passes;
+  std::vector<std::string> skip;
+  // Leaves out the rules that can change rounding or the sign of a zero.
+  bool exact = false;
+  // Assumes that no dynamic dim of an input is 0, and that equal names mean equal sizes.
+  bool trust_dims = false;
+  // Makes constants of the inputs that have an initializer.
+  bool freeze_initializers = false;
+  // New shapes for inputs, by name. The name may be empty if the model has just one input.
+  std::vector<std::pair<std::string, Shape>> input_shapes;
+  // Sizes for the inputs' named dims.
+  std::vector<std::pair<std::string, int64_t>> dims;
+  std::function<void(const RewriteEvent&)> observer;
+};
+
+struct OptimizeReport {
+  // How often each pass made a change.
+  std::map<std::string, int64_t> rewrites;
+  // What the user should know, one line each.
+  std::vector<std::string> notes;
+};
+
+// Rewrites the model in place. After an error it must not be used.
+absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& options = {});
+
+struct PassInfo {
+  std::string_view name;
+  std::string_view family;
+  std::string_view summary;
+  bool is_exact = true;
+};
+std::vector<PassInfo> ListPasses();
+
+}  // namespace onnx_opt

@@ -1,0 +1,26 @@
+load("//tools/build:rules.bzl", "onnx_opt_library")
+
+onnx_opt_library(
+    name = "commands",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//ir",
+        "//ir/io",
+        "//passes",
+        "//runtime",
+        "//third_party:abseil",
+    ],
+)
+
+cc_binary(
+    name = "onnx-opt",
+    srcs = ["main.cc"],
+    # Parsing flags takes no time, but optimizing CLI11 does.
+    copts = ["-O1"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":commands"],
+)

@@ -1,0 +1,92 @@
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+
+#include "onnx_opt/ir/io/output_file.h"
+#include "onnx_opt/tools/command.h"
+
+namespace onnx_opt {
+namespace {
+
+constexpr char kVersion[] = "onnx-opt 0.1.0";
+
+void PrepareProcess() {
+  for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGPIPE}) {
+    const auto previous = std::signal(number, [](int caught) {
+      OutputFile::RemoveUnfinished();
+      std::signal(caught, SIG_DFL);
+      std::raise(caught);
+    });
+    if (previous == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+  // A write past a size limit then fails, as on a full disk, instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // A model can have one data file for each of its tensors.
+  rlimit files;
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void AddOption(CLI::App& app, const Option& option) {
+  CLI::Option* added = std::visit(
+      [&]<typename T>(T* target) {
+        if constexpr (std::is_same_v<T, bool>) {
+          return app.add_flag(option.names, *target, option.help);
+        } else {
+          return app.add_option(option.names, *target, option.help)->allow_extra_args(false);
+        }
+      },
+      option.target);
+  added->required(option.required)->option_text(option.value_name.empty() ? " " : option.value_name);
+  if (option.split_at_commas) added->delimiter(',');
+}
+
+ExitStatus Fail(std::string_view message) {
+  std::cerr << "onnx-opt: " << Printable(message) << "\n";
+  return kBadInput;
+}
+
+ExitStatus Main(int argc, char** argv) {
+  PrepareProcess();
+  const Command commands[] = {OptimizeCommand(), InfoCommand(), PrintCommand()};
+  const Command* named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
+  const bool is_named = named != std::end(commands);
+  const Command& command = is_named ? *named : commands[0];
+
+  CLI::App app(command.summary, is_named ? "onnx-opt " + command.name : "onnx-opt");
+  app.get_formatter()->enable_footer_formatting(false);
+  for (const Option& option : command.options) AddOption(app, option);
+  if (!is_named) {
+    app.set_version_flag("--version", kVersion);
+    std::string footer = "COMMANDS (see onnx-opt COMMAND --help):";
+    for (const Command& each : commands) {
+      absl::StrAppend(&footer, "\n  ", each.name, std::string(10 - each.name.size(), ' '), each.summary);
+    }
+    app.footer(footer);
+  }
+  if (argc == 1) {
+    std::cerr << app.help();
+    return kBadInput;
+  }
+  try {
+    app.parse(argc - is_named, argv + is_named);
+    const absl::StatusOr<ExitStatus> result = command.run();
+    if (!result.ok()) return Fail(result.status().message());
+    return std::cout.flush() ? *result : Fail("cannot write to the standard output");
+  } catch (const CLI::Success& request) {
+    return static_cast<ExitStatus>(app.exit(request));
+  } catch (const CLI::ParseError& error) {
+    return Fail(absl::StrCat(error.what(), "; see ", app.get_name(), " --help"));
+  } catch (const std::bad_alloc&) {
+    return Fail("out of memory");
+  }
+}
+
+}  // namespace
+}  // namespace onnx_opt
+
+int main(int argc, char** argv) { return onnx_opt::Main(argc, argv); }
