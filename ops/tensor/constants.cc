@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
@@ -146,21 +147,21 @@ absl::Status InferRange(InferContext& c) {
   return c.SetOutput(0, dtype, Shape{std::move(length)});
 }
 
-// Integers are computed as unsigned, since i * delta may overflow where the sum does not.
-template <typename T, typename Arithmetic = T>
+// Integers wrap around, since i * delta may overflow where the sum does not.
+template <typename T>
 absl::Status FillRange(KernelContext& c) {
   ASSIGN_OR_RETURN(const RangeOperands<T> range, ReadRange<T>(c));
   ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(kDTypeOf<T>, c.output(0).dims()));
   T* out = values.mutable_data<T>();
   for (int64_t i = 0; i < values.size(); ++i) {
-    out[i] = range.start + static_cast<Arithmetic>(i) * range.delta;
+    out[i] = range.start + static_cast<Wrapping<T>>(i) * range.delta;
   }
   return ConvertInto(values, c.output(0));
 }
 
 absl::Status RunRange(KernelContext& c) {
   const DType dtype = c.input(0).dtype();
-  if (IsInteger(dtype)) return FillRange<int64_t, uint64_t>(c);
+  if (IsInteger(dtype)) return FillRange<int64_t>(c);
   const bool is_half = dtype == DType::kFloat16 || dtype == DType::kBfloat16;
   const DType stash = is_half ? static_cast<DType>(c.node().GetInt("stash_type", 1)) : dtype;
   return stash == DType::kDouble ? FillRange<double>(c) : FillRange<float>(c);
@@ -169,8 +170,8 @@ absl::Status RunRange(KernelContext& c) {
 absl::Status InferEyeLike(InferContext& c) {
   RETURN_IF_ERROR(RequireRank(c, 0, 2));
   const Type& x = c.input(0);
-  const auto dtype = static_cast<DType>(c.node().GetInt("dtype", static_cast<int>(x.dtype)));
-  return c.SetOutput(0, dtype, x.shape.value_or(Shape(2)));
+  const auto dtype = static_cast<DType>(c.node().GetInt("dtype", 0));
+  return c.SetOutput(0, dtype == DType::kUndefined ? x.dtype : dtype, x.shape.value_or(Shape(2)));
 }
 
 absl::Status RunEyeLike(KernelContext& c) {

@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
 #include "onnx_opt/ops/tensor/parameters.h"
-#include "onnx_opt/ops/tensor/working_type.h"
 
 namespace onnx_opt {
 namespace {
@@ -135,34 +135,26 @@ struct Region {
   int64_t channels, height, width, bins_down, bins_across;
 };
 
-// Calls Pooling::Apply for each region, in float or double. The corners end each row of input 1.
-template <typename Pooling>
+// Calls Pooling::Apply for each region. The corners end each row of input 1.
+template <typename T, typename Pooling>
 absl::Status PoolRegions(KernelContext& c, const Ints& images, const Pooling& pooling) {
-  const DType working = RealWorkingType(c.input(0).dtype());
-  ASSIGN_OR_RETURN(const Tensor x, Convert(c.input(0), working));
-  ASSIGN_OR_RETURN(const Tensor regions, Convert(c.input(1), working));
+  const Tensor &x = c.input(0), &regions = c.input(1);
+  Tensor& y = c.output(0);
   for (const int64_t image : images) {
     if (image < 0 || image >= x.dim(0)) return IndexError(image, x.dim(0));
   }
-  if (c.output(0).size() == 0) return absl::OkStatus();
-  const auto pool = [&]<typename T>(Tensor& y) {
-    std::vector<absl::Status> results(images.size());
-    const int64_t per_region = y.size() / y.dim(0);
-    ParallelFor(y.dim(0), GrainFor(16 * per_region), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        results[i] = pooling.Apply(Region<T>{regions.data<T>() + (i + 1) * regions.dim(1) - 4,
-                                             x.data<T>() + images[i] * (x.size() / x.dim(0)),
-                                             y.mutable_data<T>() + i * per_region, x.dim(1),
-                                             x.dim(2), x.dim(3), y.dim(2), y.dim(3)});
-      }
-    });
-    for (const absl::Status& result : results) RETURN_IF_ERROR(result);
-    return absl::OkStatus();
-  };
-  return ComputeAs(working, c.output(0), [&](Tensor& y) {
-    return working == DType::kFloat ? pool.template operator()<float>(y)
-                                    : pool.template operator()<double>(y);
+  std::vector<absl::Status> results(images.size());
+  const int64_t per_region = y.size() / y.dim(0);
+  ParallelFor(y.dim(0), GrainFor(16 * per_region), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      results[i] = pooling.Apply(Region<T>{regions.data<T>() + (i + 1) * regions.dim(1) - 4,
+                                           x.data<T>() + images[i] * (x.size() / x.dim(0)),
+                                           y.mutable_data<T>() + i * per_region, x.dim(1),
+                                           x.dim(2), x.dim(3), y.dim(2), y.dim(3)});
+    }
   });
+  for (const absl::Status& result : results) RETURN_IF_ERROR(result);
+  return absl::OkStatus();
 }
 
 // Bounds the work and memory that one region can ask for.
@@ -253,12 +245,13 @@ absl::Status InferRoiAlign(InferContext& c) {
       c, 4, {c.node().GetInt("output_height", 1), c.node().GetInt("output_width", 1)});
 }
 
+template <typename T>
 absl::Status RunRoiAlign(KernelContext& c) {
   const Node& node = c.node();
   ASSIGN_OR_RETURN(const bool takes_max, Choice<bool>(node, "mode", {"avg", "max"}));
   ASSIGN_OR_RETURN(const bool unshifted, Choice<bool>(node, "coordinate_transformation_mode",
                                                       {"half_pixel", "output_half_pixel"}));
-  return PoolRegions(c, c.ints(2).value(),
+  return PoolRegions<T>(c, c.ints(2).value(),
                      AlignedPooling{.takes_max = takes_max,
                                     .half_pixel = c.opset() >= 16 && !unshifted,
                                     .sampling_ratio = node.GetInt("sampling_ratio", 0),
@@ -307,18 +300,21 @@ absl::Status InferMaxRoiPool(InferContext& c) {
   return InferRegionPooling(c, 5, c.node().GetInts("pooled_shape"));
 }
 
+template <typename T>
 absl::Status RunMaxRoiPool(KernelContext& c) {
   ASSIGN_OR_RETURN(const Tensor first_column, Take(c.input(1), 1, {0}));
   ASSIGN_OR_RETURN(const Tensor images, Convert(first_column, DType::kInt64));
-  return PoolRegions(c, images.ToInts().value(), MaxPooling{c.node().GetFloat("spatial_scale", 1)});
+  return PoolRegions<T>(c, images.ToInts().value(), MaxPooling{c.node().GetFloat("spatial_scale", 1)});
 }
 
 // clang-format off
 constexpr OpDef kOps[] = {
-    {.name = "MaxRoiPool", .required = 2, .infer = InferMaxRoiPool, .run = RunMaxRoiPool},
+    {.name = "MaxRoiPool", .required = 2, .infer = InferMaxRoiPool,
+     .run = OnFloats<RunMaxRoiPool<float>, RunMaxRoiPool<double>>},
     {.name = "NonMaxSuppression", .since = 10, .required = 2, .max_inputs = 5,
      .traits = kSetsOutputs, .infer = InferNonMaxSuppression, .run = RunNonMaxSuppression},
-    {.name = "RoiAlign", .since = 10, .required = 3, .infer = InferRoiAlign, .run = RunRoiAlign},
+    {.name = "RoiAlign", .since = 10, .required = 3, .infer = InferRoiAlign,
+     .run = OnFloats<RunRoiAlign<float>, RunRoiAlign<double>>},
 };
 // clang-format on
 

@@ -1,8 +1,9 @@
 #include "onnx_opt/ops/tensor/indexing.h"
 
-#include <numeric>
+#include <algorithm>
 #include <utility>
 
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -30,13 +31,9 @@ absl::StatusOr<Slices> ElementSlices(const Node& node, const Tensor& data, const
 
 absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const Tensor& indices) {
   const int64_t batch_rank = node.GetInt("batch_dims", 0), depth = indices.dim(-1);
-  const auto product = [](const Tensor& tensor, int64_t begin, int64_t end) {
-    return std::accumulate(tensor.dims().begin() + begin, tensor.dims().begin() + end, int64_t{1},
-                           std::multiplies());
-  };
-  const int64_t per_batch = product(indices, batch_rank, indices.rank() - 1);
-  Slices slices{Ints(product(indices, 0, indices.rank() - 1)),
-                product(data, batch_rank + depth, data.rank())};
+  const auto tuples = std::span(indices.dims()).first(indices.rank() - 1);
+  const int64_t per_batch = SizeOf(tuples.subspan(batch_rank));
+  Slices slices{Ints(SizeOf(tuples)), SizeOf(std::span(data.dims()).subspan(batch_rank + depth))};
   const Ints coordinates = indices.ToInts().value();
   for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
     int64_t slice = batch_rank == 0 ? 0 : i / per_batch;

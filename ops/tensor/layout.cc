@@ -52,7 +52,11 @@ absl::Status InferTile(InferContext& c) {
     return Invalid("repeats ", ToString(*shape), " do not match ", x);
   }
   for (size_t axis = 0; axis < shape->size(); ++axis) {
-    (*shape)[axis] *= x.shape ? x.dim(axis) : Dim();
+    const Dim size = x.shape ? x.dim(axis) : Dim(), repeats = (*shape)[axis];
+    (*shape)[axis] = size * repeats;
+    if (size.is_constant() && repeats.is_constant() && !(*shape)[axis].is_known()) {
+      return Invalid("the result is too large");
+    }
   }
   return c.SetOutput(0, x.dtype, std::move(shape));
 }
@@ -200,6 +204,7 @@ absl::Status RunDepthToSpace(KernelContext& c) {
   ASSIGN_OR_RETURN(const int64_t block, BlockSize(c.node()));
   const Tensor& x = c.input(0);
   Tensor& y = c.output(0);
+  if (y.size() == 0) return absl::OkStatus();
   if (order == Order::kBlockFirst) {
     TransposeInto(x.Reshaped({x.dim(0), block, block, y.dim(1), x.dim(2), x.dim(3)}),
                   Ints{0, 3, 4, 1, 5, 2}, y);
@@ -223,6 +228,7 @@ absl::Status RunSpaceToDepth(KernelContext& c) {
   ASSIGN_OR_RETURN(const int64_t block, BlockSize(c.node()));
   const Tensor& x = c.input(0);
   Tensor& y = c.output(0);
+  if (y.size() == 0) return absl::OkStatus();
   TransposeInto(x.Reshaped({x.dim(0), x.dim(1), y.dim(2), block, y.dim(3), block}),
                 Ints{0, 3, 5, 1, 2, 4}, y);
   return absl::OkStatus();
@@ -285,7 +291,6 @@ absl::StatusOr<Ints> PermutationOf(const Node& node, int rank) {
 }
 
 void TransposeInto(const Tensor& x, std::span<const int64_t> permutation, Tensor& y) {
-  if (y.size() == 0) return;
   const Ints dims = Permute(x.dims(), permutation);
   CopyStrided(dims, x, {Permute(x.strides(), permutation)}, y, DenseLayout(dims));
 }

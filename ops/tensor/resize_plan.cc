@@ -83,7 +83,7 @@ absl::StatusOr<Shape> ApplyPolicy(const Node& node, const Shape& x, const Ints& 
 absl::StatusOr<Shape> NewSizes(const InferContext& c, const Ints& axes) {
   const Shape& x = *c.input(0).shape;
   ASSIGN_OR_RETURN(const auto scales, ScalesOf(c));
-  const std::optional<Shape> sizes = DimsFrom(c, "sizes", kSizesInput);
+  const std::optional<Shape> sizes = c.has_input(kSizesInput) ? c.contents(kSizesInput) : Shape();
   const size_t scale_count = scales ? scales->size() : 0, size_count = sizes ? sizes->size() : 0;
   if (scale_count == 0 && size_count == 0 && (!scales || !sizes)) return Shape(axes.size());
   if (scale_count > 0 && size_count > 0) return Invalid("has both scales and sizes");

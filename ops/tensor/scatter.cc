@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -35,10 +36,8 @@ absl::Status Reduce(Reduction reduction, const Slices& slices, const Tensor& upd
     Update(slices, updates.data<T>(), y.mutable_data<T>(), combine);
     return absl::OkStatus();
   };
-  // Unsigned, so that overflow wraps around.
-  using Ring = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (reduction == Reduction::kAdd) return update(std::plus<Ring>());
-  if (reduction == Reduction::kMul) return update(std::multiplies<Ring>());
+  if (reduction == Reduction::kAdd) return update(std::plus<Wrapping<T>>());
+  if (reduction == Reduction::kMul) return update(std::multiplies<Wrapping<T>>());
   if constexpr (std::is_arithmetic_v<T>) {
     const bool wants_max = reduction == Reduction::kMax;
     return update([=](T a, T b) { return std::isnan(b) || (wants_max ? b > a : b < a) ? b : a; });
@@ -51,9 +50,7 @@ absl::Status ReduceInto(Reduction reduction, const Tensor& data, const Slices& s
                         const Tensor& updates, Tensor& y) {
   const DType dtype = y.dtype();
   if (dtype == DType::kString) return WrongDType(dtype);
-  const DType working = IsFloat(dtype) ? RealWorkingType(dtype)
-                        : BitWidth(dtype) < 64 ? DType::kInt64
-                                               : dtype;
+  const DType working = dtype == DType::kBool ? DType::kInt64 : Widen(dtype);
   ASSIGN_OR_RETURN(const Tensor wide, Convert(updates, working));
   return ComputeAs(working, y, [&](Tensor& result) {
     if (&data != &result) RETURN_IF_ERROR(ConvertInto(data, result));

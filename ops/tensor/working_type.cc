@@ -24,6 +24,14 @@ std::vector<uint64_t> KeysOf(const Tensor& x, KeyOf key_of) {
   return keys;
 }
 
+// A conversion saturates only at the ends of the 64-bit types.
+void Saturate(Tensor& doubles, DType integer) {
+  const double limit = std::exp2(BitWidth(integer) - (IsUnsigned(integer) ? 0 : 1));
+  for (double& value : std::span(doubles.mutable_data<double>(), doubles.size())) {
+    value = std::clamp(value, IsUnsigned(integer) ? 0 : -limit, limit - 1);
+  }
+}
+
 }  // namespace
 
 DType RealWorkingType(DType dtype) {
@@ -35,6 +43,7 @@ absl::Status ComputeAs(DType working, Tensor& out,
   if (out.dtype() == working) return compute(out);
   ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(working, out.dims()));
   RETURN_IF_ERROR(compute(result));
+  if (working == DType::kDouble && IsInteger(out.dtype())) Saturate(result, out.dtype());
   return ConvertInto(result, out);
 }
 

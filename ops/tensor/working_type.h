@@ -9,7 +9,8 @@ namespace onnx_opt {
 // Float for floats of up to 32 bits, else double.
 DType RealWorkingType(DType dtype);
 
-// Has `compute` fill a tensor of the working type, and converts that into `out`.
+// Has `compute` fill a tensor of the working type, and converts that into `out`. Doubles
+// become integers by truncation, and saturate.
 absl::Status ComputeAs(DType working, Tensor& out, absl::FunctionRef<absl::Status(Tensor&)> compute);
 
 // Integers that sort as the elements do. NaNs are equal and greatest, and so are both zeros equal.

@@ -31,3 +31,14 @@ onnx_opt_library(
         "//runtime",
     ],
 )
+
+onnx_opt_library(
+    name = "one_op",
+    testonly = True,
+    srcs = ["one_op.cc"],
+    hdrs = ["one_op.h"],
+    deps = [
+        ":run",
+        "//ops",
+    ],
+)
