@@ -129,7 +129,8 @@ absl::StatusOr<Dim> IntegerRangeLength(const InferContext& c) {
   ASSIGN_OR_RETURN(const Dim delta, ScalarDim(c, 2));
   if (delta == 0) return Invalid("delta is 0");
   if (!start.is_constant() || !limit.is_constant() || !delta.is_constant()) {
-    return Max(0, CeilDiv(limit - start, delta));
+    const int sign = ProvablyLess(delta, 0) ? -1 : 1;
+    return Max(0, CeilDiv((limit - start) * sign, delta * sign));
   }
   // The distance between two int64 values can need 65 bits.
   const __int128 step = delta.value(), distance = __int128{limit.value()} - start.value();

@@ -11,12 +11,12 @@
 namespace onnx_opt {
 namespace {
 
-// The output column of each n-gram. A token is the place of its last occurrence in the pool.
+// The number of each n-gram. A token is the place of its last occurrence in the pool.
 using Vocabulary = std::map<Ints, int64_t>;
 
 absl::StatusOr<Vocabulary> ReadVocabulary(const Node& node, const Tensor& pool) {
   ASSIGN_OR_RETURN(const Ints tokens, FindAll(pool, pool));
-  const std::span<const int64_t> columns = ListOf<int64_t>(node, "ngram_indexes");
+  const size_t limit = ListOf<int64_t>(node, "ngram_indexes").size();
   Ints starts = node.GetInts("ngram_counts");
   starts.push_back(pool.size());
   if (starts[0] < 0 || !std::ranges::is_sorted(starts)) return Invalid("ngram_counts is invalid");
@@ -24,17 +24,17 @@ absl::StatusOr<Vocabulary> ReadVocabulary(const Node& node, const Tensor& pool) 
   size_t count = 0;
   for (int64_t n = 1; n < std::ssize(starts); ++n) {
     for (int64_t at = starts[n - 1]; at < starts[n]; at += n) {
-      if (at + n > starts[n] || count == columns.size()) {
+      if (at + n > starts[n] || count == limit) {
         return Invalid("ngram_counts and ngram_indexes do not match the pool");
       }
-      vocabulary[Ints(tokens.begin() + at, tokens.begin() + at + n)] = columns[count++];
+      vocabulary[Ints(tokens.begin() + at, tokens.begin() + at + n)] = count++;
     }
   }
   return vocabulary;
 }
 
 void CountGrams(const Node& node, const Vocabulary& vocabulary, std::span<const int64_t> tokens,
-                float* counts) {
+                Ints& counts) {
   const int64_t length = std::ssize(tokens), shortest = node.GetInt("min_gram_length", 1);
   const int64_t longest = node.GetInt("max_gram_length", 1);
   const int64_t max_skip = std::min(node.GetInt("max_skip_count", 0), length);
@@ -82,16 +82,19 @@ absl::Status RunTfIdf(KernelContext& c) {
 
   Tensor& y = c.output(0);
   const int64_t length = x.dim(-1), width = y.dim(-1);
-  // Runtimes agree on one weight per output column, though the specification says per n-gram.
+  const std::span<const int64_t> columns = ListOf<int64_t>(node, "ngram_indexes");
   const std::span<const float> weights = ListOf<float>(node, "weights");
-  if (!weights.empty() && std::ssize(weights) < width) return Invalid("has too few weights");
+  if (!weights.empty() && weights.size() != columns.size()) {
+    return Invalid("weights and ngram_indexes differ in length");
+  }
   Fill(y);
   for (int64_t row = 0; row < y.size() / width; ++row) {
-    float* counts = y.mutable_data<float>() + row * width;
+    Ints counts(columns.size());
     CountGrams(node, vocabulary, std::span(tokens).subspan(row * length, length), counts);
-    for (int64_t i = 0; i < width && mode != Mode::kTf; ++i) {
+    for (size_t i = 0; i < counts.size(); ++i) {
       if (counts[i] == 0) continue;
-      counts[i] = (mode == Mode::kIdf ? 1 : counts[i]) * (weights.empty() ? 1 : weights[i]);
+      const float weight = mode == Mode::kTf || weights.empty() ? 1 : weights[i];
+      y.mutable_data<float>()[row * width + columns[i]] += (mode == Mode::kIdf ? 1 : counts[i]) * weight;
     }
   }
   return absl::OkStatus();

@@ -201,5 +201,11 @@ TEST_CASE("string operators handle UTF-8, limits and bad patterns") {
   OneOp{R"(RegexFullMatch<pattern="[a">)"}.Refuses({R"(string {"a"})"}, "bad pattern");
 }
 
+TEST_CASE("TfIdfVectorizer's weights follow the pool, not the output") {
+  OneOp{R"(TfIdfVectorizer<mode="TFIDF", min_gram_length=1, max_gram_length=1, max_skip_count=0,
+           ngram_counts=[0], pool_strings=["a","b"], ngram_indexes=[1,0], weights=[0.5,3.0]>)"}
+      .Gives({R"(string[4] {"a","b","c","b"})"}, {"float[2] {6,0.5}"});
+}
+
 }  // namespace
 }  // namespace onnx_opt
