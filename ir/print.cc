@@ -254,7 +254,8 @@ class Printer {
     }
     // The type is given only where the value does not show it.
     if (!attribute.reference.empty() || out_.ends_with("[]") || attribute.get<Type>() ||
- attribute.get<std::vector<Tensor>>() || attribute.get<std::vector<std::shared_ptr<Graph>>>()) {
+        attribute.get<std::vector<Tensor>>() ||
+        attribute.get<std::vector<std::shared_ptr<Graph>>>()) {
       out_.insert(after_name, absl::StrCat(": ", kAttributeTypes[attribute.payload.index()]));
     }
   }

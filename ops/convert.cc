@@ -96,9 +96,8 @@ void Write(std::span<const Wide> values, Tensor& to, int64_t begin, CastOptions 
       return (is_unsigned ? high : static_cast<int8_t>(high)) >> spare_bits;
     });
   }
-  VisitStoredType(dtype, [&]<typename T>(T type) {
-    store(type, [](Wide value) { return Narrow<T>(value); });
-  });
+  VisitStoredType(
+      dtype, [&]<typename T>(T type) { store(type, [](Wide value) { return Narrow<T>(value); }); });
 }
 
 void ConvertNumbers(const Tensor& from, Tensor& to, int64_t begin, int64_t end,

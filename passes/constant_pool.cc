@@ -46,7 +46,8 @@ Value* ConstantPool::Get(const Tensor& tensor, const std::string& name) {
 
 void ConstantPool::ReleaseIfUnused(Value* value) {
   if (!value->is_initializer() || value->is_graph_input() || value->IsUsed()) return;
-  if (value->graph() == &graph_ && value->const_value()) bytes_ -= value->const_value()->bytes_in_file();
+  if (value->graph() == &graph_ && value->const_value())
+    bytes_ -= value->const_value()->bytes_in_file();
   value->graph()->RemoveInitializer(value);
 }
 

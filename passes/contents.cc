@@ -27,7 +27,9 @@ Dim Truth(bool provably_true, bool provably_false) {
   return provably_true ? Dim(1) : provably_false ? Dim(0) : Dim();
 }
 
-Dim IsLess(const Dim& a, const Dim& b) { return Truth(ProvablyLess(a, b), ProvablyLessEqual(b, a)); }
+Dim IsLess(const Dim& a, const Dim& b) {
+  return Truth(ProvablyLess(a, b), ProvablyLessEqual(b, a));
+}
 Dim IsEqual(const Dim& a, const Dim& b) { return Truth(a == b, ProvablyDifferent(a, b)); }
 
 // Applies an elementwise operator to one element of each input.
@@ -70,7 +72,8 @@ Contents Elementwise(InferContext& c, int64_t count, DType to) {
   }
   Shape result, operands(inputs.size());
   for (int64_t k = 0; k < count; ++k) {
-    for (size_t i = 0; i < inputs.size(); ++i) operands[i] = inputs[i][inputs[i].size() == 1 ? 0 : k];
+    for (size_t i = 0; i < inputs.size(); ++i)
+      operands[i] = inputs[i][inputs[i].size() == 1 ? 0 : k];
     result.push_back(Combine(c, operands, to));
   }
   return result;
@@ -97,7 +100,8 @@ Contents Moved(const InferContext& c, int data_inputs, int output) {
   const absl::StatusOr<std::vector<Datum>> outputs = EvaluateNode(c.node(), c.opset(), inputs);
   if (!outputs.ok()) return std::nullopt;
   Shape result;
-  for (const int64_t number : (*outputs)[output].tensor().elements<int64_t>()) result.push_back(pool[number]);
+  for (const int64_t number : (*outputs)[output].tensor().elements<int64_t>())
+    result.push_back(pool[number]);
   return result;
 }
 
@@ -152,7 +156,8 @@ void InferContents(InferContext& c, int index, Type& output) {
   if (!contents || std::ssize(*contents) != count.value()) return;
   // Sizes are taken to fit into int32; what provably does not is left to the kernel's wrapping.
   for (Dim& dim : *contents) {
-    if (output.dtype == DType::kInt32 && (ProvablyLess(INT32_MAX, dim) || ProvablyLess(dim, INT32_MIN))) {
+    if (output.dtype == DType::kInt32 &&
+        (ProvablyLess(INT32_MAX, dim) || ProvablyLess(dim, INT32_MIN))) {
       dim = Dim();
     }
   }
@@ -163,11 +168,13 @@ void InferContents(InferContext& c, int index, Type& output) {
 
 std::optional<Shape> KnownContents(const Value& value) {
   if (const Tensor* tensor = value.constant()) {
-    const std::optional<Ints> ints = tensor->size() <= kMaxContents ? tensor->ToInts() : std::nullopt;
+    const std::optional<Ints> ints =
+        tensor->size() <= kMaxContents ? tensor->ToInts() : std::nullopt;
     return ints ? Contents(ToShape(*ints)) : std::nullopt;
   }
   const auto& contents = value.type().contents;
-  return contents && std::ranges::all_of(*contents, &Dim::is_known) ? Contents(*contents) : std::nullopt;
+  return contents && std::ranges::all_of(*contents, &Dim::is_known) ? Contents(*contents)
+                                                                    : std::nullopt;
 }
 
 }  // namespace onnx_opt

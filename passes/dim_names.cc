@@ -11,7 +11,8 @@ constexpr size_t kMaxNameLength = 100;
 bool IsInputAxis(const Dim& dim) {
   const DimAtom* atom = dim.atom();
   return atom && (atom->kind == DimAtom::Kind::kSymbol ||
-                  (atom->kind == DimAtom::Kind::kBroadcast && std::ranges::all_of(atom->operands, IsInputAxis)));
+                  (atom->kind == DimAtom::Kind::kBroadcast &&
+                   std::ranges::all_of(atom->operands, IsInputAxis)));
 }
 
 }  // namespace

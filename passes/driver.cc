@@ -37,8 +37,10 @@ void Inherit(const Value& value, Value& heir) {
     heir.set_name(value.name());
     heir.CopyAnnotationsFrom(value);
   }
-  if (Node* node = heir.producer(); node && node->name().empty()) node->set_name(value.producer()->name());
-  if (heir.producer() && heir.graph() == value.graph()) heir.set_type(Completed(value.type(), heir.type()));
+  if (Node* node = heir.producer(); node && node->name().empty())
+    node->set_name(value.producer()->name());
+  if (heir.producer() && heir.graph() == value.graph())
+    heir.set_type(Completed(value.type(), heir.type()));
 }
 
 }  // namespace
@@ -57,7 +59,8 @@ Driver::Driver(Model& model, const OptimizeOptions& options, const Selection& se
       folder_(inference, pool_) {
   for (const RuleFamily& family : RuleFamilies()) {
     for (const Rule& rule : family.rules) {
-      if (selection.contains(rule.name)) rules_.emplace_back(&rule, Pattern::Parse(rule.pattern).value());
+      if (selection.contains(rule.name))
+        rules_.emplace_back(&rule, Pattern::Parse(rule.pattern).value());
     }
   }
 }
@@ -66,7 +69,8 @@ void Driver::Count(std::string_view pass, int64_t changes) {
   if (changes == 0) return;
   report_.rewrites[std::string(pass)] += changes;
   changes_ += changes;
-  if (pass != last_passes_[0] && pass != kDeadCode) last_passes_[1] = std::exchange(last_passes_[0], pass);
+  if (pass != last_passes_[0] && pass != kDeadCode)
+    last_passes_[1] = std::exchange(last_passes_[0], pass);
 }
 
 void Driver::Prepare() {
@@ -226,7 +230,8 @@ const std::vector<Driver::Candidate>& Driver::CandidatesFor(const Node& node) {
   std::vector<Candidate>& candidates = candidates_[index].emplace();
   for (const auto& [rule, patterns] : rules_) {
     for (const Pattern& pattern : patterns) {
-      if (pattern.AcceptsRoot(*inference_.Definition(node.op()))) candidates.push_back({rule, &pattern});
+      if (pattern.AcceptsRoot(*inference_.Definition(node.op())))
+        candidates.push_back({rule, &pattern});
     }
   }
   return candidates;
@@ -244,7 +249,8 @@ bool Driver::TryRule(const Rule& rule, const Match& match, Node& root) {
                               : rule.rewrite(match, patch);
   std::string_view refusal = rewrite.refusal;
   if (refusal.empty()) {
-    for (size_t i = 0; i < rewrite.outputs.size(); ++i) patch.Replace(root.output(i), rewrite.outputs[i]);
+    for (size_t i = 0; i < rewrite.outputs.size(); ++i)
+      patch.Replace(root.output(i), rewrite.outputs[i]);
     refusal = patch.Objection();
   }
   if (refusal.empty()) {
@@ -296,7 +302,8 @@ bool Driver::Forward(Value& value, Value& replacement) {
   if (!value.is_graph_output() || !producer) return changed;
 
   Value* holder = &replacement;
-  if (!replacement.producer() || replacement.graph() != value.graph() || replacement.is_graph_output()) {
+  if (!replacement.producer() || replacement.graph() != value.graph() ||
+      replacement.is_graph_output()) {
     if (producer->Is("Identity") && producer->input(0) == &replacement) return changed;
     Node* identity = value.graph()->Insert(producer, "Identity", {&holder, 1});
     holder = identity->output();

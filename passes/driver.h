@@ -10,8 +10,8 @@
 namespace onnx_opt {
 
 // Runs dead-code removal, merging, folding and all rules from one worklist. It alone changes edges.
-// Graph outputs are kept by position, each as the output of a node of its own graph; their names are
-// restored afterwards (interface.h).
+// Graph outputs are kept by position, each as the output of a node of its own graph; their names
+// are restored afterwards (interface.h).
 class Driver {
  public:
   Driver(Model& model, const OptimizeOptions& options, const Selection& selection,
@@ -45,7 +45,8 @@ class Driver {
   const std::vector<Candidate>& CandidatesFor(const Node& node);
   bool MagnifiesRounding(const Node& node) const;
   bool TryRule(const Rule& rule, const Match& match, Node& root);
-  bool Commit(std::string_view pass, Node& root, std::span<const std::pair<Value*, Value*>> replacements);
+  bool Commit(std::string_view pass, Node& root,
+              std::span<const std::pair<Value*, Value*>> replacements);
   bool Commit(std::string_view pass, Node& root, const std::vector<Value*>& outputs);
   bool Forward(Value& value, Value& replacement);
   // Removes the node if it is unused, and then whatever only it used.

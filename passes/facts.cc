@@ -28,8 +28,9 @@ Dim WithoutCommonFactors(Dim dim) {
   }
   uint64_t divisor = dim.value() < 0 ? -static_cast<uint64_t>(dim.value()) : dim.value();
   for (const DimTerm& term : dim.terms()) {
-    divisor = std::gcd<uint64_t, uint64_t>(
-        divisor, term.coefficient < 0 ? -static_cast<uint64_t>(term.coefficient) : term.coefficient);
+    divisor = std::gcd<uint64_t, uint64_t>(divisor, term.coefficient < 0
+                                                        ? -static_cast<uint64_t>(term.coefficient)
+                                                        : term.coefficient);
   }
   return ExactDiv(dim, static_cast<int64_t>(divisor)).value_or(dim);
 }
@@ -87,7 +88,8 @@ void Facts::AssumeEqual(const Dim& a, const Dim& b) {
   Dim best_value;
   // Symbols go before other atoms, and the simplest replacement wins.
   const auto merit = [&](const DimAtom& atom, const Dim& value) {
-    return std::tuple(atom.kind == Kind::kSymbol, value.terms().size() <= 1, atom.weight, Youth(atom));
+    return std::tuple(atom.kind == Kind::kSymbol, value.terms().size() <= 1, atom.weight,
+                      Youth(atom));
   };
   for (const DimTerm& term : zero.terms()) {
     if (term.factors.size() != 1 || (term.coefficient != 1 && term.coefficient != -1)) continue;
@@ -110,7 +112,8 @@ void Facts::AssumeEqual(const Dim& a, const Dim& b) {
 
 void Facts::AssumeAtLeast(const Dim& given, int64_t bound) {
   const Dim dim = Resolve(given);
-  if (dim.terms().size() != 1 || dim.terms()[0].coefficient <= 0 || ProvablyLessEqual(bound, dim)) return;
+  if (dim.terms().size() != 1 || dim.terms()[0].coefficient <= 0 || ProvablyLessEqual(bound, dim))
+    return;
   const DimTerm& term = dim.terms()[0];
   const Dim least = CeilDiv(Dim(bound) - dim.value(), term.coefficient);
   if (!least.is_constant()) return;
@@ -131,7 +134,8 @@ void Facts::Bound(const DimAtom& atom, int64_t bound) {
       }
       return;
     case Kind::kFloorDiv:
-      if (const Dim least = atom.operands[1] * bound; atom.operands[1].is_constant() && least.is_constant()) {
+      if (const Dim least = atom.operands[1] * bound;
+          atom.operands[1].is_constant() && least.is_constant()) {
         AssumeAtLeast(atom.operands[0], least.value());
       }
       return;

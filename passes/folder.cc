@@ -57,14 +57,17 @@ bool IsCompression(const Node& node) {
 int64_t FreedBytes(const Node& node) {
   int64_t bytes = 0;
   for (const Value* input : node.inputs()) {
-    if (!input || !input->is_initializer() || input->is_graph_output() || input->uses().size() > 64) continue;
+    if (!input || !input->is_initializer() || input->is_graph_output() || input->uses().size() > 64)
+      continue;
     const auto folds = [](const Use& use) { return HasConstantInputs(*use.node); };
-    if (std::ranges::all_of(input->uses(), folds)) bytes += BytesOf(*input) / std::ssize(input->uses());
+    if (std::ranges::all_of(input->uses(), folds))
+      bytes += BytesOf(*input) / std::ssize(input->uses());
   }
   return bytes;
 }
 
-absl::StatusOr<std::vector<Tensor>> Run(const Node& node, int opset, std::span<const Tensor> inputs) {
+absl::StatusOr<std::vector<Tensor>> Run(const Node& node, int opset,
+                                        std::span<const Tensor> inputs) {
   std::vector<Datum> data(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!node.input(i)) continue;
@@ -95,8 +98,9 @@ std::optional<std::vector<Tensor>> FromContents(const Node& node) {
     const std::optional<Ints> dims = ToInts(*output->shape());
     const std::optional<Ints> ints = is_empty ? Ints() : ToInts(*output->type().contents);
     if (!dims || !ints) return std::nullopt;
-    const absl::StatusOr<Tensor> tensor = is_empty ? Tensor::Allocate(output->dtype(), *dims)
-                                                   : Convert(Tensor::Of(*ints, *dims), output->dtype());
+    const absl::StatusOr<Tensor> tensor = is_empty
+                                              ? Tensor::Allocate(output->dtype(), *dims)
+                                              : Convert(Tensor::Of(*ints, *dims), output->dtype());
     if (!tensor.ok()) return std::nullopt;
     tensors.push_back(*tensor);
   }
@@ -144,7 +148,8 @@ Tensor Folder::Defer(const Node& node, int output) const {
   return Tensor::Deferred(value.dtype(), *ToInts(*value.shape()),
                           [home, output, opset = inference_.Opset(node.op()),
                            inputs = InputTensors(node)]() -> absl::StatusOr<Tensor> {
-                            ASSIGN_OR_RETURN(const auto results, Run(*home->first(), opset, inputs));
+                            ASSIGN_OR_RETURN(const auto results,
+                                             Run(*home->first(), opset, inputs));
                             return results[output];
                           });
 }
@@ -158,11 +163,12 @@ absl::StatusOr<std::vector<Tensor>> Folder::Compute(const Node& node) {
   }
   if (written >= kDeferBytes && CanDefer(node)) {
     std::vector<Tensor> tensors;
-    for (int i = 0; i < node.num_outputs(); ++i) tensors.push_back(node.output(i) ? Defer(node, i) : Tensor());
+    for (int i = 0; i < node.num_outputs(); ++i)
+      tensors.push_back(node.output(i) ? Defer(node, i) : Tensor());
     return tensors;
   }
   // Where the size of the result is open, only a small input bounds it.
-  const int64_t limit = written < 0 ? kDeferBytes
+  const int64_t limit = written < 0                                        ? kDeferBytes
                         : def->Has(kElementwise | kMovesData | kReduction) ? kMaxEagerBytes
                                                                            : kMaxHeavyBytes;
   if (read > limit || written > limit) return Invalid("it is too much work");
@@ -173,7 +179,8 @@ const std::vector<Value*>* Folder::Recall(const Node& node) const {
   if (results_.empty()) return nullptr;
   const auto found = results_.find(Signature(node, false).value_or(""));
   const auto is_alive = [](const Value* value) { return !value || value->is_initializer(); };
-  return found != results_.end() && std::ranges::all_of(found->second, is_alive) ? &found->second : nullptr;
+  return found != results_.end() && std::ranges::all_of(found->second, is_alive) ? &found->second
+                                                                                 : nullptr;
 }
 
 std::vector<Value*> Folder::Keep(const Node& node, const std::vector<Tensor>& results) {
@@ -186,7 +193,8 @@ std::vector<Value*> Folder::Keep(const Node& node, const std::vector<Tensor>& re
     if (!results[i].is_loaded()) costs_[values[i]] = CostOf(node);
     is_large |= results[i].bytes_in_file() >= kDeferBytes;
   }
-  if (const auto signature = is_large ? Signature(node, false) : std::nullopt) results_[*signature] = values;
+  if (const auto signature = is_large ? Signature(node, false) : std::nullopt)
+    results_[*signature] = values;
   return values;
 }
 
@@ -202,7 +210,8 @@ std::vector<Value*> Folder::TryFold(const Node& node) {
   if (const auto known = FromContents(node)) return Keep(node, *known);
   if (!HasConstantInputs(node) || !node.subgraphs().empty() ||
       inference_.Definition(node.op())->Has(kRandom) || IsCompression(node) ||
-      !std::ranges::all_of(node.outputs(), [](const Value* v) { return !v || v->type().is_tensor(); })) {
+      !std::ranges::all_of(node.outputs(),
+                           [](const Value* v) { return !v || v->type().is_tensor(); })) {
     return {};
   }
   if (const std::vector<Value*>* known = Recall(node)) return *known;

@@ -31,7 +31,8 @@ Type Completed(Type type, const Type& other) {
   if (!type.shape) type.shape = other.shape;
   if (!type.contents) type.contents = other.contents;
   for (int axis = 0; type.rank() == other.rank() && axis < type.rank(); ++axis) {
-    if (!type.dim(axis).is_known() || (other.dim(axis).is_constant() && !type.dim(axis).is_constant())) {
+    if (!type.dim(axis).is_known() ||
+        (other.dim(axis).is_constant() && !type.dim(axis).is_constant())) {
       (*type.shape)[axis] = other.dim(axis);
     }
   }
@@ -57,11 +58,16 @@ class Inference::Context : public NodeView {
     if (i < num_outputs()) outputs[i] = std::move(type);
     return absl::OkStatus();
   }
-  absl::StatusOr<std::vector<Type>> InferGraph(const Graph& graph, std::span<const Type> inputs) override {
+  absl::StatusOr<std::vector<Type>> InferGraph(const Graph& graph,
+                                               std::span<const Type> inputs) override {
     return inference_.InferSubgraph(graph, inputs);
   }
-  void AssumePositive(const Dim& dim) override { if (facts_) facts_->AssumeAtLeast(dim, 1); }
-  void AssumeEqual(const Dim& a, const Dim& b) override { if (facts_) facts_->AssumeEqual(a, b); }
+  void AssumePositive(const Dim& dim) override {
+    if (facts_) facts_->AssumeAtLeast(dim, 1);
+  }
+  void AssumeEqual(const Dim& a, const Dim& b) override {
+    if (facts_) facts_->AssumeEqual(a, b);
+  }
 
   std::vector<Type> outputs;
 
@@ -94,11 +100,13 @@ void Inference::Reset(std::span<const Type> input_types) {
     if (declared.is_constant() && declared.value() >= 0) return declared;
     const std::string name = declared.terms().empty() ? "" : declared.ToString();
     const Dim fresh = Dim::Fresh(name, {trust_dims_ ? 1 : 0, Dim::kMaxSize});
-    return trust_dims_ && !name.empty() && name != "?" ? by_name.emplace(name, fresh).first->second : fresh;
+    return trust_dims_ && !name.empty() && name != "?" ? by_name.emplace(name, fresh).first->second
+                                                       : fresh;
   };
   for (size_t i = 0; i < input_types.size(); ++i) {
     Type type = WithoutDims(input_types[i], /*keep_rank=*/true);
-    for (int axis = 0; axis < type.rank(); ++axis) (*type.shape)[axis] = symbol_for(input_types[i].dim(axis));
+    for (int axis = 0; axis < type.rank(); ++axis)
+      (*type.shape)[axis] = symbol_for(input_types[i].dim(axis));
     model_.graph().inputs()[i]->set_type(std::move(type));
   }
   // A file's value_info may be stale. Its ranks are used only where nothing else tells them.
@@ -163,8 +171,8 @@ bool Inference::Infer(const Node& node, bool learn) {
   Context context(node, *this, learn);
   const OpDef* def = Definition(node.op());
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
-  const bool understood = def && status.ok() && node.num_outputs() > 0 &&
- (node.output(0) || node.num_outputs() > 1);
+  const bool understood =
+      def && status.ok() && node.num_outputs() > 0 && (node.output(0) || node.num_outputs() > 1);
   SetUnderstood(node, understood);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {

@@ -66,7 +66,8 @@ class Inliner {
       graphs.pop_back();
       ForEachNode(*graph, [&](const Node& node) {
         const Callee* callee = Find(node);
-        if (callee && used.insert(callee->function).second) graphs.push_back(callee->function->body.get());
+        if (callee && used.insert(callee->function).second)
+          graphs.push_back(callee->function->body.get());
       });
     }
     std::vector<Function> kept;
@@ -106,7 +107,9 @@ class Inliner {
   bool CanInline(Callee& callee, const Node& call) {
     if (!callee.fits_model) callee.fits_model = FitsModel(*callee.function);
     const Graph& body = *callee.function->body;
-    if (call.inputs().size() > body.inputs().size() || call.outputs().size() > body.outputs().size()) return false;
+    if (call.inputs().size() > body.inputs().size() ||
+        call.outputs().size() > body.outputs().size())
+      return false;
     // An input that is left out cannot be passed on as an output.
     for (size_t i = 0; i < body.inputs().size(); ++i) {
       if (!call.input(i) && body.inputs()[i]->is_graph_output()) return false;
@@ -117,8 +120,10 @@ class Inliner {
   static void Inline(const Function& function, Node& call) {
     Cloner cloner([&](const Attribute& reference) -> std::optional<Attribute> {
       if (const Attribute* given = call.FindAttribute(reference.reference)) return *given;
-      const auto fallback = std::ranges::find(function.attribute_defaults, reference.reference, &Attribute::name);
-      return fallback == function.attribute_defaults.end() ? std::nullopt : std::optional(*fallback);
+      const auto fallback =
+          std::ranges::find(function.attribute_defaults, reference.reference, &Attribute::name);
+      return fallback == function.attribute_defaults.end() ? std::nullopt
+                                                           : std::optional(*fallback);
     });
     const Graph& body = *function.body;
     Graph& graph = *call.graph();

@@ -21,12 +21,14 @@ absl::StatusOr<Value*> FindInput(const Graph& graph, const std::string& name) {
     listing.push_back(absl::StrCat(Quote(input->name()), " ", input->type()));
   }
   if (name.empty() && required.size() == 1) return required[0];
-  return Invalid(name.empty() ? "the shape needs an input's name" : "there is no input " + Quote(name),
-                 "; the model takes ", absl::StrJoin(listing, ", "));
+  return Invalid(
+      name.empty() ? "the shape needs an input's name" : "there is no input " + Quote(name),
+      "; the model takes ", absl::StrJoin(listing, ", "));
 }
 
 absl::Status SetDim(const Graph& graph, const std::string& name, int64_t size) {
-  if (size < 0 || size > Dim::kMaxSize) return Invalid("the dim ", Quote(name), " cannot be ", size);
+  if (size < 0 || size > Dim::kMaxSize)
+    return Invalid("the dim ", Quote(name), " cannot be ", size);
   std::set<std::string> others;
   bool found = false;
   for (Value* input : graph.inputs()) {
@@ -43,8 +45,8 @@ absl::Status SetDim(const Graph& graph, const std::string& name, int64_t size) {
     input->set_shape(std::move(shape));
   }
   if (found) return absl::OkStatus();
-  return Invalid("no input has a dim ", Quote(name), "; the named dims are: ",
-                 others.empty() ? "none" : absl::StrJoin(others, ", "));
+  return Invalid("no input has a dim ", Quote(name),
+                 "; the named dims are: ", others.empty() ? "none" : absl::StrJoin(others, ", "));
 }
 
 }  // namespace
@@ -64,7 +66,8 @@ absl::Status SetInputShapes(Graph& graph, const OptimizeOptions& options) {
 
 absl::StatusOr<Shape> ParseShape(std::string_view text) {
   std::string_view list = absl::StripAsciiWhitespace(text);
-  if ((list.starts_with('[') && list.ends_with(']')) || (list.starts_with('(') && list.ends_with(')'))) {
+  if ((list.starts_with('[') && list.ends_with(']')) ||
+      (list.starts_with('(') && list.ends_with(')'))) {
     list = absl::StripAsciiWhitespace(list.substr(1, list.size() - 2));
   }
   if (list.ends_with(',')) list.remove_suffix(1);

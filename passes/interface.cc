@@ -51,7 +51,8 @@ void InlineConstantOutputs(Graph& graph, int opset) {
       continue;
     }
     const Tensor& tensor = *source->constant();
-    Node* constant = graph.Insert(node, "Constant", {}, {{"value", tensor.Reshaped(tensor.dims())}});
+    Node* constant =
+        graph.Insert(node, "Constant", {}, {{"value", tensor.Reshaped(tensor.dims())}});
     constant->output()->set_type(source->type());
     node->output()->replace_all_uses_with(constant->output(), true).IgnoreError();
     graph.Remove(node).IgnoreError();
@@ -107,16 +108,16 @@ void Interface::Close(bool write_shapes) {
     graph->meta().erase(kMetaKey);
     std::vector<Type> output_types;
     for (size_t i = 0; i < ends.outputs.size(); ++i) {
-      output_types.push_back(Reconciled(ends.outputs[i].type, dim_names.Display(graph->outputs()[i]->type()),
-                                        has_new_shapes_));
+      output_types.push_back(Reconciled(
+          ends.outputs[i].type, dim_names.Display(graph->outputs()[i]->type()), has_new_shapes_));
     }
     for (const Node* node : *graph) {
       for (Value* value : node->outputs()) {
         if (!value) continue;
         const auto opaque = opaque_types_.find(value);
-        value->set_type(opaque != opaque_types_.end()          ? opaque->second
+        value->set_type(opaque != opaque_types_.end()         ? opaque->second
                         : write_shapes && IsUnderstood(*node) ? dim_names.Display(value->type())
-                                                               : Type());
+                                                              : Type());
       }
     }
     for (size_t i = 0; i < ends.outputs.size(); ++i) {
@@ -129,7 +130,8 @@ void Interface::Close(bool write_shapes) {
     for (size_t i = 0; i < ends.inputs.size(); ++i) {
       Value& input = *graph->inputs()[i];
       input.set_type(graph == &main ? ends.inputs[i]
-                                    : Reconciled(ends.inputs[i], dim_names.Display(input.type()), has_new_shapes_));
+                                    : Reconciled(ends.inputs[i], dim_names.Display(input.type()),
+                                                 has_new_shapes_));
     }
     if (has_new_shapes_) graph->record().output_infos.clear();
   }

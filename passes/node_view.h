@@ -12,7 +12,8 @@ class NodeView : public InferContext {
   const Type& input(int i) const final { return node().input(i)->type(); }
   const Tensor* constant(int i) const final {
     const Tensor* tensor = has_input(i) ? node().input(i)->constant() : nullptr;
-    return tensor && tensor->is_loaded() && tensor->size() <= kMaxVisibleElements ? tensor : nullptr;
+    return tensor && tensor->is_loaded() && tensor->size() <= kMaxVisibleElements ? tensor
+                                                                                  : nullptr;
   }
   absl::Status SetOutput(int /*i*/, Type /*type*/) override { return absl::OkStatus(); }
 

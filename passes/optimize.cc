@@ -14,8 +14,10 @@ constexpr int kMaxRounds = 8;
 
 // Why the model cannot be rewritten at all; empty if it can.
 std::string Obstacle(const Model& model) {
-  if (!model.training_info.empty()) return "its training info refers to its weights and values by name";
-  if (model.has_device_configurations) return "its device configurations refer to its nodes and values";
+  if (!model.training_info.empty())
+    return "its training info refers to its weights and values by name";
+  if (model.has_device_configurations)
+    return "its device configurations refer to its nodes and values";
   if (const int opset = OpsetVersion(model.opsets); opset > kLatestOpset) {
     return absl::StrCat("its opset, ", opset, ", is newer than the last one known, ", kLatestOpset);
   }

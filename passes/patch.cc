@@ -53,7 +53,8 @@ void Patch::Check(Node& node) {
 Node& Patch::Insert(OpId op, const Values& inputs, Attributes attributes, int num_outputs) {
   std::vector<Value*> operands(inputs.size());
   std::ranges::transform(inputs, operands.begin(), Mutable<Value>);
-  Node& node = *position_->graph()->Insert(position_, op, operands, std::move(attributes), num_outputs);
+  Node& node =
+      *position_->graph()->Insert(position_, op, operands, std::move(attributes), num_outputs);
   node.TrimOmitted();
   return node;
 }
@@ -106,7 +107,9 @@ Values Patch::Splice(const Graph& graph, const Values& inputs) {
   return outputs;
 }
 
-const Value* Patch::Constant(const Tensor& tensor) { return constants_.emplace_back(pool_.Get(tensor)); }
+const Value* Patch::Constant(const Tensor& tensor) {
+  return constants_.emplace_back(pool_.Get(tensor));
+}
 
 const Value* Patch::Scalar(DType dtype, double number) {
   const absl::StatusOr<Tensor> tensor = Convert(Tensor::Scalar(number), dtype);
@@ -131,15 +134,18 @@ const Value* Patch::Fold(OpId op, const Values& inputs, Attributes attributes) {
 }
 
 const Value* Patch::AddOrFold(OpId op, const Values& inputs, Attributes attributes) {
-  const bool is_constant = std::ranges::all_of(inputs, [](const Value* v) { return !v || (v->is_initializer() && v->constant()); });
-  return is_constant ? Fold(op, inputs, std::move(attributes)) : Add(op, inputs, std::move(attributes));
+  const bool is_constant = std::ranges::all_of(
+      inputs, [](const Value* v) { return !v || (v->is_initializer() && v->constant()); });
+  return is_constant ? Fold(op, inputs, std::move(attributes))
+                     : Add(op, inputs, std::move(attributes));
 }
 
 void Patch::InsertBefore(const Node& node) { position_ = Mutable(&node); }
 
 void Patch::InsertAfter(const Value* value) {
   const Graph& graph = *position_->graph();
-  position_ = value->producer() && value->graph() == &graph ? value->producer()->next() : graph.first();
+  position_ =
+      value->producer() && value->graph() == &graph ? value->producer()->next() : graph.first();
 }
 
 const Node& Patch::follower() const {
@@ -164,7 +170,8 @@ int Patch::Gain(const Value* result) const {
     changes[value] -= moved;
     suspects.push_back(value->producer());
     // A graph output needs a node of its own.
-    gain -= value->is_graph_output() && (!replacement->producer() || replacement->is_graph_output());
+    gain -=
+        value->is_graph_output() && (!replacement->producer() || replacement->is_graph_output());
   };
   for (const auto& [value, replacement] : replacements_) replace(value, replacement);
   if (result) replace(root_.output(), result);
@@ -219,8 +226,8 @@ std::string_view Patch::Objection() const {
   std::vector<const Value*> added;
   for (const Value* constant : constants_) {
     const auto is_new = [](const Use& use) { return NodeState::Of(*use.node).position == 0; };
-    const bool is_replacement =
-        std::ranges::any_of(replacements_, [&](const auto& pair) { return pair.second == constant; });
+    const bool is_replacement = std::ranges::any_of(
+        replacements_, [&](const auto& pair) { return pair.second == constant; });
     if ((constant->IsUsed() || is_replacement) && std::ranges::all_of(constant->uses(), is_new)) {
       added.push_back(constant);
     }

@@ -11,9 +11,9 @@ using Values = std::vector<const Value*>;
 using Attributes = std::vector<Attribute>;
 
 // The nodes and constants that a rule proposes. They are typed as soon as they are added, but
-// nothing reads them until the driver commits the patch; if it does not, they are taken back. A step
-// that fails, such as an operator that the model's opset lacks, spoils the patch and gives a value
-// of unknown type.
+// nothing reads them until the driver commits the patch; if it does not, they are taken back. A
+// step that fails, such as an operator that the model's opset lacks, spoils the patch and gives a
+// value of unknown type.
 class Patch {
  public:
   Patch(const Node& root, Inference& inference, ConstantPool& pool, Folder& folder);

@@ -48,7 +48,8 @@ bool Match::HasEscapingValue() const {
   for (const auto& [node, may_be_shared] : inner_) {
     for (const Value* output : node->outputs()) {
       if (may_be_shared || !output) continue;
-      if (output->is_graph_output() || !std::ranges::all_of(output->uses(), is_matched)) return true;
+      if (output->is_graph_output() || !std::ranges::all_of(output->uses(), is_matched))
+        return true;
     }
   }
   return false;
@@ -112,8 +113,9 @@ bool Pattern::MatchValue(const Term& term, const Value* value, Match& match,
     if (bound != value) return false;
   }
   const Node* node = value->producer();
-  if (term.is_node() && (!node || value->index() != 0 || node->graph() != match.root().graph() ||
-                         !IsUnderstood(*node) || !term.Accepts(*match.inference_.Definition(node->op())))) {
+  if (term.is_node() &&
+      (!node || value->index() != 0 || node->graph() != match.root().graph() ||
+       !IsUnderstood(*node) || !term.Accepts(*match.inference_.Definition(node->op())))) {
     return false;
   }
   match.names_.emplace_back(term.name, value);
@@ -131,8 +133,8 @@ bool Pattern::MatchNode(const Term& term, const Node& node, Match& match,
          match.Has(node, kCommutative) && MatchInputs(term, node, 0, /*swapped=*/true, match, next);
 }
 
-bool Pattern::MatchInputs(const Term& term, const Node& node, size_t index, bool swapped, Match& match,
-                          absl::FunctionRef<bool()> next) const {
+bool Pattern::MatchInputs(const Term& term, const Node& node, size_t index, bool swapped,
+                          Match& match, absl::FunctionRef<bool()> next) const {
   if (index == term.inputs.size()) return next();
   return MatchValue(terms_[term.inputs[index]], node.input(swapped ? 1 - index : index), match,
                     [&] { return MatchInputs(term, node, index + 1, swapped, match, next); });

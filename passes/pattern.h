@@ -2,10 +2,10 @@
 //
 //   Add(p:MatMul(a, #w), c)
 //
-// A lower-case name stands for any value, and for the same one wherever it is repeated; `#w` must be
-// a constant. `p:` names the output of an inner node. `Conv|Gemm` is either operator, and
-// `@elementwise`, `@reduction` and `@reshape` are those with that trait; `@any` is all. Inputs that are not listed
-// may be anything. Both orders of a commutative operator's two inputs are tried.
+// A lower-case name stands for any value, and for the same one wherever it is repeated; `#w` must
+// be a constant. `p:` names the output of an inner node. `Conv|Gemm` is either operator, and
+// `@elementwise`, `@reduction` and `@reshape` are those with that trait; `@any` is all. Inputs that
+// are not listed may be anything. Both orders of a commutative operator's two inputs are tried.
 //
 // Inner nodes lie in the root's graph, and nothing outside the match may use them unless they are
 // marked as in `*Transpose(x)`.
@@ -25,7 +25,8 @@ class ValueTable;
 // One way in which a pattern fits.
 class Match {
  public:
-  Match(const Node& root, const Inference& inference, const ValueTable& table) : root_(root), inference_(inference), table_(table) {}
+  Match(const Node& root, const Inference& inference, const ValueTable& table)
+      : root_(root), inference_(inference), table_(table) {}
 
   const Node& root() const { return root_; }
   // The root's first output.
@@ -81,8 +82,10 @@ class Pattern {
 
   // Returns the term's index, or -1.
   int ParseTerm(std::string_view& text);
-  bool MatchValue(const Term& term, const Value* value, Match& match, absl::FunctionRef<bool()> next) const;
-  bool MatchNode(const Term& term, const Node& node, Match& match, absl::FunctionRef<bool()> next) const;
+  bool MatchValue(const Term& term, const Value* value, Match& match,
+                  absl::FunctionRef<bool()> next) const;
+  bool MatchNode(const Term& term, const Node& node, Match& match,
+                 absl::FunctionRef<bool()> next) const;
   bool MatchInputs(const Term& term, const Node& node, size_t index, bool swapped, Match& match,
                    absl::FunctionRef<bool()> next) const;
 

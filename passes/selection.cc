@@ -7,7 +7,8 @@ namespace {
 
 constexpr PassInfo kWholeGraphPasses[] = {
     {kInlineFunctions, "graph", "Replaces calls of the model's own functions by their bodies"},
-    {kLiftConstants, "graph", "Makes Constant nodes and subgraphs' weights initializers of the model"},
+    {kLiftConstants, "graph",
+     "Makes Constant nodes and subgraphs' weights initializers of the model"},
     {kMergeWeights, "graph", "Keeps one copy of constants that have the same bits"},
     {kDeadCode, "graph", "Removes nodes and initializers that no output depends on"},
     {kMergeNodes, "graph", "Computes equal nodes, and provably equal shape arithmetic, once"},
@@ -43,7 +44,8 @@ std::vector<PassInfo> ListPasses() {
 }
 
 absl::StatusOr<Selection> SelectPasses(const OptimizeOptions& options) {
-  ASSIGN_OR_RETURN(const Selection wanted, Expand(options.passes.value_or(std::vector<std::string>())));
+  ASSIGN_OR_RETURN(const Selection wanted,
+                   Expand(options.passes.value_or(std::vector<std::string>())));
   ASSIGN_OR_RETURN(const Selection skipped, Expand(options.skip));
   Selection selection;
   for (const PassInfo& pass : ListPasses()) {

@@ -8,7 +8,8 @@ namespace {
 template <typename T>
   requires std::is_scalar_v<T>
 bool Append(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  out.append(reinterpret_cast<const char*>(&value),
+             sizeof(T));  // NOLINT(bugprone-sizeof-expression)
   return true;
 }
 

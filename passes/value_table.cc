@@ -21,7 +21,8 @@ uint64_t HashContents(const Type& type) {
 
 // A twin reads the same values, so a node with an input of its own has none.
 bool CanHaveTwin(const Node& node) {
-  return std::ranges::none_of(node.inputs(), [](const Value* v) { return v && v->uses().size() == 1; });
+  return std::ranges::none_of(node.inputs(),
+                              [](const Value* v) { return v && v->uses().size() == 1; });
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ Value* ValueTable::FindContents(const Type& type, const Node& user) const {
     const auto found = by_contents_.find({graph, hash});
     if (found == by_contents_.end()) continue;
     Value* value = found->second;
-    if (value->producer() && Precedes(*value->producer(), user) && Identical(value->type(), type)) return value;
+    if (value->producer() && Precedes(*value->producer(), user) && Identical(value->type(), type))
+      return value;
   }
   return nullptr;
 }
@@ -49,10 +51,13 @@ std::vector<Value*> ValueTable::FindOrAdd(const Node& node, const OpDef& def) {
     return {};
   }
   // The other node gives way if it is gone or comes later.
-  const auto is_better = [&](const Node* other) { return !other || other->is_removed() || Precedes(node, *other); };
+  const auto is_better = [&](const Node* other) {
+    return !other || other->is_removed() || Precedes(node, *other);
+  };
 
   Value* output = node.num_outputs() == 1 ? node.output() : nullptr;
-  if (output && output->type().contents && std::ranges::all_of(*output->type().contents, &Dim::is_known)) {
+  if (output && output->type().contents &&
+      std::ranges::all_of(*output->type().contents, &Dim::is_known)) {
     if (Value* twin = FindContents(output->type(), node)) return {twin};
     Value*& entry = by_contents_[{node.graph(), HashContents(output->type())}];
     if (!entry || is_better(entry->producer())) entry = output;

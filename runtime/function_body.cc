@@ -60,22 +60,24 @@ absl::Status BuildBody(const onnx::OpSchema& schema, const Node& call, int opset
   return Invalid("the operator is not defined for these attributes and input types");
 }
 
-}  // namespace
-
-std::vector<Value*> CallArguments(const Node& call) {
-  std::vector<Value*> arguments(call.inputs().begin(), call.inputs().end());
-  for (const Graph* subgraph : call.subgraphs()) {
-    for (Value* captured : Captures(*subgraph)) {
-      if (std::find(arguments.begin() + call.num_inputs(), arguments.end(), captured) ==
-          arguments.end()) {
-        arguments.push_back(captured);
-      }
-    }
+// A builder does not produce the outputs that the call leaves out, and it pastes in the call's
+// graphs, which name what they capture.
+void FitSignature(const Node& call, onnx::FunctionProto& body) {
+  for (int i = 0; i < body.output_size(); ++i) {
+    if (!call.output(i)) body.set_output(i, body.output(0));
   }
-  return arguments;
+  if (call.num_inputs() > body.input_size()) return;
+  const std::vector<Value*> arguments = CallArguments(call);
+  for (size_t i = call.num_inputs(); i < arguments.size(); ++i) {
+    body.add_input(arguments[i]->name());
+    auto& inputs = *body.mutable_input();
+    std::rotate(inputs.begin() + i, inputs.end() - 1, inputs.end());
+  }
 }
 
-absl::StatusOr<FunctionBody> Instantiate(const Function& function, const Node& call) {
+// The function's first parameters stand for `passed`, a prefix of the call's arguments.
+absl::StatusOr<FunctionBody> Specialize(const Function& function, const Node& call,
+                                        std::span<Value* const> passed) {
   const std::span<Value* const> parameters = function.body->inputs();
   if (call.inputs().size() > parameters.size()) {
     return Invalid("has ", call.num_inputs(), " inputs, but takes ", parameters.size());
@@ -100,7 +102,7 @@ absl::StatusOr<FunctionBody> Instantiate(const Function& function, const Node& c
     return fallback == defaults.end() ? std::nullopt : std::optional(*fallback);
   });
   for (size_t i = 0; i < parameters.size(); ++i) {
-    cloner.Bind(parameters[i], call.input(i) ? body.graph->inputs()[i] : nullptr);
+    cloner.Bind(parameters[i], i < passed.size() && passed[i] ? body.graph->inputs()[i] : nullptr);
   }
   const std::vector<Value*> results = cloner.Splice(*function.body, *body.graph, nullptr);
   for (int i = 0; i < call.num_outputs(); ++i) {
@@ -109,12 +111,31 @@ absl::StatusOr<FunctionBody> Instantiate(const Function& function, const Node& c
   return body;
 }
 
+}  // namespace
+
+std::vector<Value*> CallArguments(const Node& call) {
+  std::vector<Value*> arguments(call.inputs().begin(), call.inputs().end());
+  for (const Graph* subgraph : call.subgraphs()) {
+    for (Value* captured : Captures(*subgraph)) {
+      if (std::find(arguments.begin() + call.num_inputs(), arguments.end(), captured) ==
+          arguments.end()) {
+        arguments.push_back(captured);
+      }
+    }
+  }
+  return arguments;
+}
+
+absl::StatusOr<FunctionBody> Instantiate(const Function& function, const Node& call) {
+  return Specialize(function, call, call.inputs());
+}
+
 absl::Status RequireStandardFunction(OpId op, int opset) {
   return SchemaWithFunction(op, opset).status();
 }
 
-absl::StatusOr<Function> StandardFunction(const Node& call, int opset,
-                                          std::span<const Type> input_types) {
+absl::StatusOr<FunctionBody> InstantiateStandard(const Node& call, int opset,
+                                                 std::span<const Type> input_types) {
   ASSIGN_OR_RETURN(const onnx::OpSchema* schema, SchemaWithFunction(call.op(), opset));
   for (int i = 0; i < schema->min_input(); ++i) {
     if (!call.input(i)) return Invalid("input ", i, " is missing");
@@ -128,7 +149,9 @@ absl::StatusOr<Function> StandardFunction(const Node& call, int opset,
     }
     if (attribute.default_value.has_name()) *body.add_attribute_proto() = attribute.default_value;
   }
-  return FromProto(body);
+  FitSignature(call, body);
+  ASSIGN_OR_RETURN(const Function function, FromProto(body));
+  return Specialize(function, call, CallArguments(call));
 }
 
 }  // namespace onnx_opt

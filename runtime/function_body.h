@@ -26,8 +26,8 @@ absl::StatusOr<FunctionBody> Instantiate(const Function& function, const Node& c
 // Says "not supported" unless ONNX defines the operator by a function.
 absl::Status RequireStandardFunction(OpId op, int opset);
 
-// That function. It may depend on the element types and ranks of the inputs.
-absl::StatusOr<Function> StandardFunction(const Node& call, int opset,
-                                          std::span<const Type> input_types);
+// The body of that function. It may depend on the element types and ranks of the inputs.
+absl::StatusOr<FunctionBody> InstantiateStandard(const Node& call, int opset,
+                                                 std::span<const Type> input_types);
 
 }  // namespace onnx_opt

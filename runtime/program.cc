@@ -137,9 +137,7 @@ absl::StatusOr<std::unique_ptr<Callee>> Callee::Create(const Node& call, const O
 
 absl::StatusOr<FunctionBody> Callee::BodyFor(std::span<const Type> input_types) const {
   if (local_function_) return Instantiate(*local_function_, call_);
-  ASSIGN_OR_RETURN(const Function function,
-                   StandardFunction(call_, OpsetVersion(opsets_, call_.domain()), input_types));
-  return Instantiate(function, call_);
+  return InstantiateStandard(call_, OpsetVersion(opsets_, call_.domain()), input_types);
 }
 
 absl::StatusOr<const Program*> Callee::ProgramFor(std::span<const Datum* const> arguments) {

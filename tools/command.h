@@ -18,7 +18,8 @@ struct Option {
   // "--skip" or "-o,--output"; a name without dashes is positional.
   std::string names;
   // A bool is a flag. A vector takes one value each time the option is given.
-  std::variant<bool*, std::string*, int64_t*, std::optional<double>*, std::vector<std::string>*> target;
+  std::variant<bool*, std::string*, int64_t*, std::optional<double>*, std::vector<std::string>*>
+      target;
   std::string help;
   // What the help shows for the value, such as "FILE".
   std::string value_name;

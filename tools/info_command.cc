@@ -33,7 +33,9 @@ Weights CountWeights(Model& model) {
   return weights;
 }
 
-std::string DomainName(const OpsetImport& opset) { return opset.domain.empty() ? "ai.onnx" : opset.domain; }
+std::string DomainName(const OpsetImport& opset) {
+  return opset.domain.empty() ? "ai.onnx" : opset.domain;
+}
 
 // Below IR version 4, initializers are listed as inputs without being any.
 std::vector<Value*> RealInputs(const Model& model) {
@@ -45,11 +47,14 @@ std::vector<Value*> RealInputs(const Model& model) {
 Json ToJson(std::span<Value* const> values) {
   Json list = Json::array();
   for (const Value* value : values) {
-    Json& entry = list.emplace_back(Json{{"name", value->name()}, {"type", value->type().ToString()}});
+    Json& entry =
+        list.emplace_back(Json{{"name", value->name()}, {"type", value->type().ToString()}});
     if (value->type().is_tensor()) entry["dtype"] = Name(value->dtype());
     if (value->shape()) entry["shape"] = Json::array();
     for (const Dim& dim : value->shape().value_or(Shape())) {
-      entry["shape"].push_back(dim.is_constant() ? Json(dim.value()) : dim.is_known() ? Json(dim.ToString()) : Json());
+      entry["shape"].push_back(dim.is_constant() ? Json(dim.value())
+                               : dim.is_known()  ? Json(dim.ToString())
+                                                 : Json());
     }
     if (value->is_initializer()) entry["has_default"] = true;
   }
@@ -73,7 +78,8 @@ void PrintAsJson(Model& model) {
                {"metadata", Json::object()}};
   for (const OpsetImport& opset : model.opsets) json["opsets"][DomainName(opset)] = opset.version;
   for (const auto& file : model.data_files) json["external_data"].push_back(file->path());
-  for (const MetadataEntry& entry : model.metadata_props()) json["metadata"][entry.key] = entry.value;
+  for (const MetadataEntry& entry : model.metadata_props())
+    json["metadata"][entry.key] = entry.value;
   PrintJson(json);
 }
 
@@ -84,7 +90,8 @@ void PrintLine(std::string_view label, std::string_view text) {
 void PrintValues(std::string_view label, std::span<Value* const> values) {
   for (const Value* value : values) {
     PrintLine(std::exchange(label, ""),
-              absl::StrCat(value->name(), ": ", value->type(), value->is_initializer() ? " (has a default)" : ""));
+              absl::StrCat(value->name(), ": ", value->type(),
+                           value->is_initializer() ? " (has a default)" : ""));
   }
 }
 
@@ -92,16 +99,20 @@ void PrintAsText(Model& model) {
   const Weights weights = CountWeights(model);
   const size_t files = model.data_files.size();
   PrintLine("size", absl::StrCat(HumanBytes(FileBytes(model)),
-                                 files == 0 ? "" : absl::StrCat(", with ", files, " data file", files == 1 ? "" : "s")));
+                                 files == 0 ? ""
+                                            : absl::StrCat(", with ", files, " data file",
+                                                           files == 1 ? "" : "s")));
   PrintLine("IR version", absl::StrCat(model.ir_version));
-  PrintLine("opsets", absl::StrJoin(model.opsets, ", ", [](std::string* out, const OpsetImport& opset) {
+  PrintLine("opsets",
+            absl::StrJoin(model.opsets, ", ", [](std::string* out, const OpsetImport& opset) {
               absl::StrAppend(out, DomainName(opset), " ", opset.version);
             }));
-  if (!model.producer_name.empty()) PrintLine("producer", model.producer_name + " " + model.producer_version);
+  if (!model.producer_name.empty())
+    PrintLine("producer", model.producer_name + " " + model.producer_version);
   std::string_view label = "metadata";
   for (const MetadataEntry& entry : model.metadata_props()) {
-    PrintLine(std::exchange(label, ""),
-              absl::StrCat(entry.key, ": ", entry.value.substr(0, 80), entry.value.size() > 80 ? "..." : ""));
+    PrintLine(std::exchange(label, ""), absl::StrCat(entry.key, ": ", entry.value.substr(0, 80),
+                                                     entry.value.size() > 80 ? "..." : ""));
   }
   PrintValues("inputs", RealInputs(model));
   PrintValues("outputs", model.graph().outputs());
@@ -111,7 +122,8 @@ void PrintAsText(Model& model) {
   const OpCounts ops = CountOps(model);
   PrintLine("nodes", absl::StrCat(Total(ops)));
   std::vector<std::pair<std::string, int64_t>> by_count(ops.begin(), ops.end());
-  std::ranges::stable_sort(by_count, std::greater(), [](const auto& entry) { return entry.second; });
+  std::ranges::stable_sort(by_count, std::greater(),
+                           [](const auto& entry) { return entry.second; });
   std::vector<std::vector<std::string>> rows;
   rows.reserve(by_count.size());
   for (const auto& [op, count] : by_count) rows.push_back({"  " + op, absl::StrCat(count)});

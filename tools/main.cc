@@ -41,7 +41,8 @@ void AddOption(CLI::App& app, const Option& option) {
         }
       },
       option.target);
-  added->required(option.required)->option_text(option.value_name.empty() ? " " : option.value_name);
+  added->required(option.required)
+      ->option_text(option.value_name.empty() ? " " : option.value_name);
   if (option.split_at_commas) added->delimiter(',');
 }
 
@@ -64,7 +65,8 @@ ExitStatus Main(int argc, char** argv) {
     app.set_version_flag("--version", kVersion);
     std::string footer = "COMMANDS (see onnx-opt COMMAND --help):";
     for (const Command& each : commands) {
-      absl::StrAppend(&footer, "\n  ", each.name, std::string(10 - each.name.size(), ' '), each.summary);
+      absl::StrAppend(&footer, "\n  ", each.name, std::string(10 - each.name.size(), ' '),
+                      each.summary);
     }
     app.footer(footer);
   }

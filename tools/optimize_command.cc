@@ -30,7 +30,9 @@ struct Figures {
   int64_t bytes = 0;
 };
 
-double SecondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 absl::StatusOr<OptimizeOptions> OptionsFrom(const Flags& flags) {
   OptimizeOptions options = flags.options;
@@ -39,7 +41,8 @@ absl::StatusOr<OptimizeOptions> OptionsFrom(const Flags& flags) {
     // Names can hold colons, as in TensorFlow's "input:0"; shapes cannot.
     const size_t colon = text.rfind(':');
     ASSIGN_OR_RETURN(Shape shape, ParseShape(std::string_view(text).substr(colon + 1)));
-    options.input_shapes.emplace_back(colon == std::string::npos ? "" : text.substr(0, colon), std::move(shape));
+    options.input_shapes.emplace_back(colon == std::string::npos ? "" : text.substr(0, colon),
+                                      std::move(shape));
   }
   for (const std::string& text : flags.dims) {
     const size_t equals = text.rfind('=');
@@ -56,10 +59,14 @@ void PrintPasses(bool as_json) {
   Json json = Json::array();
   std::string_view family;
   for (const PassInfo& pass : ListPasses()) {
-    json.push_back({{"name", pass.name}, {"family", pass.family}, {"summary", pass.summary}, {"exact", pass.is_exact}});
+    json.push_back({{"name", pass.name},
+                    {"family", pass.family},
+                    {"summary", pass.summary},
+                    {"exact", pass.is_exact}});
     if (as_json) continue;
     if (pass.family != std::exchange(family, pass.family)) std::cout << family << "\n";
-    std::cout << absl::StrFormat("  %-28s%s%s\n", pass.name, pass.summary, pass.is_exact ? "" : " (not with --exact)");
+    std::cout << absl::StrFormat("  %-28s%s%s\n", pass.name, pass.summary,
+                                 pass.is_exact ? "" : " (not with --exact)");
   }
   if (as_json) PrintJson(json);
 }
@@ -78,7 +85,8 @@ class ProgressLine {
     if (!is_terminal_ || SecondsSince(last_) < (is_shown_ ? 0.1 : 0.5)) return;
     last_ = Clock::now();
     is_shown_ = true;
-    std::cerr << absl::StrFormat("\r\033[Ksaving: %s of %s (%d%%)", HumanBytes(done), HumanBytes(total), 100 * done / total);
+    std::cerr << absl::StrFormat("\r\033[Ksaving: %s of %s (%d%%)", HumanBytes(done),
+                                 HumanBytes(total), 100 * done / total);
   }
 
  private:
@@ -102,7 +110,8 @@ void PrintTable(Figures before, Figures after, double seconds) {
   std::vector<std::vector<std::string>> rows = {{"", "before", "after"}};
   for (const auto& [op, count] : after.ops) before.ops.try_emplace(op, 0);
   for (const auto& [op, count] : before.ops) {
-    if (count != after.ops[op]) rows.push_back({op, absl::StrCat(count), absl::StrCat(after.ops[op])});
+    if (count != after.ops[op])
+      rows.push_back({op, absl::StrCat(count), absl::StrCat(after.ops[op])});
   }
   rows.push_back({"nodes", absl::StrCat(Total(before.ops)), absl::StrCat(Total(after.ops))});
   rows.push_back({"bytes", HumanBytes(before.bytes), HumanBytes(after.bytes)});
@@ -130,8 +139,10 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   ASSIGN_OR_RETURN(const SavedFiles saved, Save(model, flags));
   const Figures after{CountOps(model), saved.bytes};
 
-  if (flags.output.empty()) report.notes.emplace_back("nothing is written, since no output is named");
-  if (!saved.data_path.empty()) report.notes.push_back("the weights are in " + Quote(saved.data_path));
+  if (flags.output.empty())
+    report.notes.emplace_back("nothing is written, since no output is named");
+  if (!saved.data_path.empty())
+    report.notes.push_back("the weights are in " + Quote(saved.data_path));
   if (flags.json) {
     PrintJson({{"before", ToJson(before)},
                {"after", ToJson(after)},
@@ -151,25 +162,37 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
 Command OptimizeCommand() {
   const auto flags = std::make_shared<Flags>();
   OptimizeOptions& options = flags->options;
-  return {
-      "optimize",
-      "Rewrite an ONNX model into a smaller graph with the same results",
-      {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
-       {"OUT", &flags->output, "Where the result goes; may be IN. Without it, only report what would change"},
-       {.names = "--passes", .target = &flags->passes, .help = "Run only these passes or families; 'none' just converts",
-        .value_name = "A,B", .split_at_commas = true},
-       {.names = "--skip", .target = &options.skip, .help = "Leave out these passes or families",
-        .value_name = "A,B", .split_at_commas = true},
-       {"--list-passes", &flags->list_passes, "List the passes by family"},
-       {"--exact", &options.exact, "Leave out the passes that can change rounding"},
-       {"--trust-dims", &options.trust_dims, "Assume that dims of one name are equal, and that none is 0"},
-       {"--input-shape", &flags->input_shapes, "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
-       {.names = "--dim", .target = &flags->dims, .help = "Fix a named dim of the inputs, as in batch=1",
-        .value_name = "NAME=SIZE", .split_at_commas = true},
-       {"--freeze-initializers", &options.freeze_initializers, "Treat inputs that have an initializer as constants"},
-       {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
-       {"--json", &flags->json, "Report as JSON"}},
-      [flags] { return Run(*flags); }};
+  return {"optimize",
+          "Rewrite an ONNX model into a smaller graph with the same results",
+          {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
+           {"OUT", &flags->output,
+            "Where the result goes; may be IN. Without it, only report what would change"},
+           {.names = "--passes",
+            .target = &flags->passes,
+            .help = "Run only these passes or families; 'none' just converts",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {.names = "--skip",
+            .target = &options.skip,
+            .help = "Leave out these passes or families",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {"--list-passes", &flags->list_passes, "List the passes by family"},
+           {"--exact", &options.exact, "Leave out the passes that can change rounding"},
+           {"--trust-dims", &options.trust_dims,
+            "Assume that dims of one name are equal, and that none is 0"},
+           {"--input-shape", &flags->input_shapes,
+            "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
+           {.names = "--dim",
+            .target = &flags->dims,
+            .help = "Fix a named dim of the inputs, as in batch=1",
+            .value_name = "NAME=SIZE",
+            .split_at_commas = true},
+           {"--freeze-initializers", &options.freeze_initializers,
+            "Treat inputs that have an initializer as constants"},
+           {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
+           {"--json", &flags->json, "Report as JSON"}},
+          [flags] { return Run(*flags); }};
 }
 
 }  // namespace onnx_opt

@@ -44,7 +44,8 @@ std::string Table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<int> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max<int>(widths[i], Printable(row[i]).size());
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max<int>(widths[i], Printable(row[i]).size());
   }
   std::string text;
   for (const auto& row : rows) {

@@ -4,6 +4,8 @@
 
 namespace onnx_opt {
 
-OpFamilies ControlFamilies() { return {FlowOps(), OptionalOps(), ScanOps(), SequenceOps()}; }
+OpFamilies ControlFamilies() {
+  return {FlexAttentionOps(), FlowOps(), OptionalOps(), ScanOps(), SequenceOps()};
+}
 
 }  // namespace onnx_opt

@@ -6,6 +6,7 @@
 
 namespace onnx_opt {
 
+std::span<const OpDef> FlexAttentionOps();
 std::span<const OpDef> FlowOps();
 std::span<const OpDef> OptionalOps();
 std::span<const OpDef> ScanOps();

@@ -59,7 +59,8 @@ absl::Status Zip(const Tensor& a, const Tensor& b, Tensor& y, Function function)
     const T* left = a.data<T>();
     const T* right = b.data<T>();
     Y* out = y.mutable_data<Y>() + row.begin;
-    for (int64_t i = 0; i < row.size; ++i) out[i] = function(left[row.at(0, i)], right[row.at(1, i)]);
+    for (int64_t i = 0; i < row.size; ++i)
+      out[i] = function(left[row.at(0, i)], right[row.at(1, i)]);
   });
   return absl::OkStatus();
 }
@@ -232,15 +233,15 @@ template <typename T>
 absl::Status Select(KernelContext& c) {
   const Tensor &condition = c.input(0), &a = c.input(1), &b = c.input(2);
   T* y = c.output(0).mutable_data<T>();
-  ForEachBroadcastRow(
-      c.output(0).dims(), {b.dims(), a.dims(), condition.dims()}, [&](const BroadcastRow& row) {
-        // Indexing, as a branch would be mispredicted.
-        const T* sources[] = {b.data<T>(), a.data<T>()};
-        for (int64_t i = 0; i < row.size; ++i) {
-          const int chosen = condition.data<uint8_t>()[row.at(2, i)] != 0;
-          y[row.begin + i] = sources[chosen][row.at(chosen, i)];
-        }
-      });
+  ForEachBroadcastRow(c.output(0).dims(), {b.dims(), a.dims(), condition.dims()},
+                      [&](const BroadcastRow& row) {
+                        // Indexing, as a branch would be mispredicted.
+                        const T* sources[] = {b.data<T>(), a.data<T>()};
+                        for (int64_t i = 0; i < row.size; ++i) {
+                          const int chosen = condition.data<uint8_t>()[row.at(2, i)] != 0;
+                          y[row.begin + i] = sources[chosen][row.at(chosen, i)];
+                        }
+                      });
   return absl::OkStatus();
 }
 

@@ -55,7 +55,8 @@ void Advance(Axes& axes, BroadcastRow& row, int64_t count) {
     axis.position += count;
     count = axis.position <= axis.size ? axis.position == axis.size : axis.position / axis.size;
     axis.position -= count * axis.size;
-    for (int i = 0; i < kMaxInputs; ++i) row.offsets[i] += (axis.position - before) * axis.strides[i];
+    for (int i = 0; i < kMaxInputs; ++i)
+      row.offsets[i] += (axis.position - before) * axis.strides[i];
   }
 }
 
@@ -87,7 +88,8 @@ Ints BroadcastOffsets(std::span<const int64_t> output, std::span<const int64_t> 
 
 absl::Status RequireBroadcast(std::span<const int64_t> input, std::span<const int64_t> output) {
   const auto fits = [](int64_t from, int64_t to) { return from == to || from == 1; };
-  if (input.size() <= output.size() && std::equal(input.rbegin(), input.rend(), output.rbegin(), fits)) {
+  if (input.size() <= output.size() &&
+      std::equal(input.rbegin(), input.rend(), output.rbegin(), fits)) {
     return absl::OkStatus();
   }
   return Invalid("shape ", ToString(input), " does not broadcast to ", ToString(output));

@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "onnx_opt/ops/math/families.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -41,13 +42,9 @@ constexpr OpDef kOps[] = {
 }  // namespace
 
 absl::StatusOr<CastOptions> CastOptionsOf(const Node& node) {
-  using enum CastOptions::Rounding;
-  const bool saturate = node.GetInt("saturate", 1) != 0;
-  const std::string_view mode = node.GetString("round_mode", "up");
-  if (mode == "up") return CastOptions{saturate, kUp};
-  if (mode == "down") return CastOptions{saturate, kDown};
-  if (mode == "nearest") return CastOptions{saturate, kNearest};
-  return Invalid("round_mode ", Quote(mode), " is unknown");
+  ASSIGN_OR_RETURN(const auto rounding,
+                   Choice<CastOptions::Rounding>(node, "round_mode", {"up", "down", "nearest"}));
+  return CastOptions{node.GetInt("saturate", 1) != 0, rounding};
 }
 
 absl::StatusOr<DType> DTypeAttribute(const Node& node, std::string_view name) {

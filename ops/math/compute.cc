@@ -87,6 +87,12 @@ absl::Status RunConverted(KernelContext& c, absl::FunctionRef<DType(DType)> work
   return converted.ConvertOutputs();
 }
 
+absl::Status RequireDims(const KernelContext& c, int input, const Ints& dims) {
+  if (!c.has_input(input) || c.input(input).dims() == dims) return absl::OkStatus();
+  return Invalid("input ", input, " is ", c.datum(input).type(), ", but must have the shape ",
+                 ToString(dims));
+}
+
 DType Widen(DType dtype) {
   if (dtype == DType::kDouble || dtype == DType::kUint64) return dtype;
   if (IsFloat(dtype)) return DType::kFloat;

@@ -63,6 +63,9 @@ absl::Status VisitNumber(DType dtype, Visitor visit) {
 template <typename T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 
+// Fails if the input is present and has other dims.
+absl::Status RequireDims(const KernelContext& c, int input, const Ints& dims);
+
 // Null for an input or output that is left out.
 template <typename T>
 const T* OptionalInput(const KernelContext& c, int i) {

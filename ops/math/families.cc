@@ -4,6 +4,9 @@
 
 namespace onnx_opt {
 
-OpFamilies MathFamilies() { return {BinaryOps(), CastOps(), EinsumOps(), FormulaOps(), MatrixOps(), OtherUnaryOps(), ReductionOps()}; }
+OpFamilies MathFamilies() {
+  return {BinaryOps(), CastOps(),       EinsumOps(),   FormulaOps(),
+          MatrixOps(), OtherUnaryOps(), ReductionOps()};
+}
 
 }  // namespace onnx_opt

@@ -49,8 +49,8 @@ class Multiplier {
     const int64_t blocks = hwy::DivCeil(panels, kBlockWidth / kPanelWidth);
     const int64_t column_parts = std::min<int64_t>(panels, hwy::RoundUpTo(blocks, threads));
     const int64_t tiles = hwy::DivCeil(p_.m, kTileRows);
-    const int64_t row_parts = std::min(tiles, column_parts >= 4 * threads || panels % threads == 0
-                                                  ? 1 : threads);
+    const int64_t row_parts =
+        std::min(tiles, column_parts >= 4 * threads || panels % threads == 0 ? 1 : threads);
     const int64_t parts = column_parts * row_parts;
     ParallelFor(parts, threads == 1 ? parts : 1, [&](int64_t begin, int64_t end) {
       for (int64_t part = begin; part < end; ++part) {
@@ -176,7 +176,8 @@ class Multiplier {
       const int64_t column = std::min(columns.begin + j, columns.end - 1);
       const T* from = p_.b.row(depth.begin) + column * p_.b.column_stride;
       Sum* to = place(0, j);
-      for (int64_t step = 0; step < steps; ++step) to[step * kPanelWidth] = from[step * p_.b.row_stride];
+      for (int64_t step = 0; step < steps; ++step)
+        to[step * kPanelWidth] = from[step * p_.b.row_stride];
     }
   }
 
@@ -241,7 +242,8 @@ void MultiplyBytes(int64_t m, int64_t n, int64_t k, QuantizedMatrix a, Quantized
                   k * (a.zero_points[i] + a_flip);
   }
   const auto sums = std::make_unique_for_overwrite<int32_t[]>((m + 1) * n);
-  Multiplier<uint8_t, int32_t>({m + 1, n, k, {left.data(), stride}, {b.bytes, n}, sums.get()}, b_flip)
+  Multiplier<uint8_t, int32_t>({m + 1, n, k, {left.data(), stride}, {b.bytes, n}, sums.get()},
+                               b_flip)
       .Run();
   for (int64_t i = 0; i < m; ++i) {
     const auto za = Splat<int32_t>(a.zero_points[i] + a_flip);

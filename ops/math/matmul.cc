@@ -10,6 +10,7 @@
 #include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/math/families.h"
 #include "onnx_opt/ops/math/gemm.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -92,7 +93,7 @@ absl::Status RunGemm(KernelContext& c) {
 absl::Status InferDet(InferContext& c) {
   const Type& x = c.input(0);
   if (!x.shape) return InferLikeInput(c);
-  if (x.rank() < 2) return Invalid("needs matrices, not ", x);
+  RETURN_IF_ERROR(RequireMinRank(c, 0, 2));
   RETURN_IF_ERROR(c.Unify(x.dim(-2), x.dim(-1), "rows and columns").status());
   return c.SetOutput(0, x.dtype, Shape(x.shape->begin(), x.shape->end() - 2));
 }
@@ -146,7 +147,8 @@ absl::Status InferProduct(InferContext& c, int a, int b, DType dtype) {
   const Type& right = c.input(b);
   if (left.rank() == 0 || right.rank() == 0) return Invalid("cannot multiply scalars as matrices");
   if (!left.shape || !right.shape) return c.SetOutput(0, dtype, std::nullopt);
-  RETURN_IF_ERROR(c.Unify(left.dim(-1), right.dim(right.rank() > 1 ? -2 : 0), "inner sizes").status());
+  RETURN_IF_ERROR(
+      c.Unify(left.dim(-1), right.dim(right.rank() > 1 ? -2 : 0), "inner sizes").status());
   const auto batch = [](const Type& type) {
     return Shape(type.shape->begin(), type.shape->end() - std::min(type.rank(), 2));
   };

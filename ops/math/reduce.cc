@@ -126,7 +126,9 @@ uint64_t IntegerLimit(DType dtype, bool lowest) {
 template <bool kLargest>
 absl::Status RunExtreme(KernelContext& c) {
   const DType given = c.input(0).dtype();
-  const auto widen = [](DType dtype) { return dtype == DType::kBool ? DType::kInt64 : Widen(dtype); };
+  const auto widen = [](DType dtype) {
+    return dtype == DType::kBool ? DType::kInt64 : Widen(dtype);
+  };
   return RunConverted(c, widen, [&](KernelContext& wide) {
     return VisitNumber(wide.input(0).dtype(), [&]<typename T>(T) {
       return ReduceLanes<T>(wide, [&](std::span<const T> x) -> T {
@@ -183,16 +185,11 @@ struct Reduction {
 };
 
 constexpr Reduction kReductions[] = {
-    {"ReduceSum", RunArithmetic<kSum>, 13},
-    {"ReduceSumSquare", RunArithmetic<kSumSquare>},
-    {"ReduceL1", RunArithmetic<kL1>},
-    {"ReduceProd", RunArithmetic<kProduct>},
-    {"ReduceMean", RunArithmetic<kMean>},
-    {"ReduceL2", RunReal<kL2>},
-    {"ReduceLogSum", RunReal<kLogSum>},
-    {"ReduceLogSumExp", RunReal<kLogSumExp>},
-    {"ReduceMax", RunExtreme<true>},
-    {"ReduceMin", RunExtreme<false>},
+    {"ReduceSum", RunArithmetic<kSum>, 13}, {"ReduceSumSquare", RunArithmetic<kSumSquare>},
+    {"ReduceL1", RunArithmetic<kL1>},       {"ReduceProd", RunArithmetic<kProduct>},
+    {"ReduceMean", RunArithmetic<kMean>},   {"ReduceL2", RunReal<kL2>},
+    {"ReduceLogSum", RunReal<kLogSum>},     {"ReduceLogSumExp", RunReal<kLogSumExp>},
+    {"ReduceMax", RunExtreme<true>},        {"ReduceMin", RunExtreme<false>},
 };
 
 constexpr OpDef kOtherOps[] = {

@@ -77,8 +77,8 @@ struct Rows {
     V extreme = neutral;
     auto nans = hn::MaskFalse(kTag);
     ForEachVector<T>(size, [&](int64_t i, int64_t count) HWY_ATTR {
-      const V v = count == kLanes<T> ? hn::LoadU(kTag, x + i)
-                                     : hn::LoadNOr(neutral, kTag, x + i, count);
+      const V v =
+          count == kLanes<T> ? hn::LoadU(kTag, x + i) : hn::LoadNOr(neutral, kTag, x + i, count);
       extreme = kLargest ? hn::Max(extreme, v) : hn::Min(extreme, v);
       nans = hn::Or(nans, hn::IsNaN(v));
     });
@@ -149,7 +149,8 @@ struct Rows {
       } else if (step == 2) {
         ForEachVector<T>(run.size, [&](int64_t i, int64_t count) HWY_ATTR {
           const int64_t extent = 2 * count - 1;
-          const V high = LoadSome(from + 2 * i + kLanes<T>, std::max<int64_t>(extent - kLanes<T>, 0));
+          const V high =
+              LoadSome(from + 2 * i + kLanes<T>, std::max<int64_t>(extent - kLanes<T>, 0));
           StoreSome(hn::ConcatEven(kTag, high, LoadSome(from + 2 * i, extent)), to + i, count);
         });
       } else {

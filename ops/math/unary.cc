@@ -6,11 +6,11 @@
 #include <limits>
 
 #include "absl/numeric/int128.h"
-#include "onnx_opt/ops/convert.h"
 #include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/math/families.h"
 #include "onnx_opt/ops/math/simd.h"
 #include "onnx_opt/ops/parallel.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -158,18 +158,14 @@ constexpr auto kFormulaOps = [] {
 }();
 
 absl::Status RunGelu(KernelContext& c) {
-  const std::string_view form = c.node().GetString("approximate", "none");
-  if (form == "none") return Apply(c, {.real = Plain<Gelu>, .vectorized = &F::gelu});
-  if (form == "tanh") return Apply(c, {.real = Plain<TanhGelu>, .vectorized = &F::tanh_gelu});
-  return Invalid("approximation ", Quote(form), " is unknown");
+  ASSIGN_OR_RETURN(const bool by_tanh, Choice<bool>(c.node(), "approximate", {"none", "tanh"}));
+  return Apply(c, {.real = by_tanh ? Plain<TanhGelu> : Plain<Gelu>,
+                   .vectorized = by_tanh ? &F::tanh_gelu : &F::gelu});
 }
 
 absl::Status InferClip(InferContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c));
-  for (const int i : {1, 2}) {
-    if (!c.has_input(i) || !c.input(i).shape) continue;
-    RETURN_IF_ERROR(c.Unify(Product(*c.input(i).shape), 1, "sizes of a bound and a scalar").status());
-  }
+  for (const int bound : {1, 2}) RETURN_IF_ERROR(RequireOneElement(c, bound));
   return c.SetOutput(0, dtype, c.input(0).shape);
 }
 

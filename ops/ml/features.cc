@@ -113,7 +113,8 @@ absl::Status RunArrayFeatureExtractor(KernelContext& c) {
 
 absl::Status InferFeatureVectorizer(InferContext& c) {
   const Shape widths = ToShape(ListOf<int64_t>(c.node(), "inputdimensions"));
-  if (std::ssize(widths) != c.num_inputs()) return Invalid("needs one of inputdimensions per input");
+  if (std::ssize(widths) != c.num_inputs())
+    return Invalid("needs one of inputdimensions per input");
   RETURN_IF_ERROR(RequireSizes(widths));
   Dim rows, total = 0;
   for (int i = 0; i < c.num_inputs(); ++i) {

@@ -85,7 +85,8 @@ class SupportVectors {
     const Node& node = c.node();
     SupportVectors vectors;
     vectors.count_ = count;
-    ASSIGN_OR_RETURN(vectors.elements_, MatrixOf(node, "support_vectors", count, c.input(0).dim(-1)));
+    ASSIGN_OR_RETURN(vectors.elements_,
+                     MatrixOf(node, "support_vectors", count, c.input(0).dim(-1)));
     ASSIGN_OR_RETURN(vectors.kind_,
                      Choice<Kind>(node, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}));
     ASSIGN_OR_RETURN(std::vector<double> parameters, NumbersOf(node, "kernel_params"));
@@ -139,7 +140,8 @@ absl::Status RunSvmRegressor(KernelContext& c) {
   ASSIGN_OR_RETURN(const auto rho, MatrixOf(node, "rho", 1));
   const bool one_class = node.GetInt("one_class", 0) != 0;
   return Regress(c, vectors ? vectors->cost() : std::ssize(weights), [&](Features x, Scores y) {
-    y[0] = rho[0] + (vectors ? Dot(vectors->Similarities(x), weights.data()) : Dot(x, weights.data()));
+    y[0] =
+        rho[0] + (vectors ? Dot(vectors->Similarities(x), weights.data()) : Dot(x, weights.data()));
     if (one_class) y[0] = y[0] > 0 ? 1 : -1;
     return 0;
   });
@@ -244,8 +246,9 @@ absl::Status RunSvmClassifier(KernelContext& c) {
     ASSIGN_OR_RETURN(machines.slopes, MatrixOf(node, "prob_a", pairs));
     ASSIGN_OR_RETURN(machines.shifts, MatrixOf(node, "prob_b", pairs));
   }
-  return Classify(c, vectors.cost(),
-                  [&](Features x, Scores y) { return machines.Decide(vectors.Similarities(x), y); });
+  return Classify(c, vectors.cost(), [&](Features x, Scores y) {
+    return machines.Decide(vectors.Similarities(x), y);
+  });
 }
 
 // clang-format off

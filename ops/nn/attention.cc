@@ -224,24 +224,15 @@ absl::Status RunAttention(KernelContext& c) {
       SoftmaxRow(scores.data(), scores.data(), keys);
       report(kProbabilities);
     }
-    Gemm(MatrixProduct<T>{count, v.dims[kFeature], keys, {block.data(), keys},
+    Gemm(MatrixProduct<T>{count,
+                          v.dims[kFeature],
+                          keys,
+                          {block.data(), keys},
                           v.Matrix<T>(batch, shared_head),
-                          y.tensor.mutable_data<T>() + y.Offset(batch, head, first), y.stride()});
+                          y.tensor.mutable_data<T>() + y.Offset(batch, head, first),
+                          y.stride()});
   });
   return absl::OkStatus();
-}
-
-absl::StatusOr<Shape> ShapeOfRank3(const InferContext& c, int input) {
-  RETURN_IF_ERROR(RequireRank(c, input, 3));
-  return c.input(input).shape.value_or(Shape(3));
-}
-
-absl::Status InferCausalConv(InferContext& c) {
-  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c));
-  ASSIGN_OR_RETURN(const Shape x, ShapeOfRank3(c, 0));
-  ASSIGN_OR_RETURN(const Shape weights, ShapeOfRank3(c, 1));
-  RETURN_IF_ERROR(c.SetOutput(1, dtype, Shape{x[0], x[1], weights[2] - 1}));
-  return c.SetOutput(0, dtype, x);
 }
 
 absl::Status InferLinearAttention(InferContext& c) {
@@ -261,7 +252,6 @@ constexpr OpDef kOps[] = {
     {"Attention", "", 23, 3, 6, kNoTraits, InferAttention, kRunAttention},
     {"Attention", "", 24, 3, 7, kNoTraits, InferAttention, kRunAttention},
     {"RotaryEmbedding", "", 23, 3, 4, kNoTraits, InferLikeInput},
-    {"CausalConvWithState", "", 27, 2, 4, kNoTraits, InferCausalConv},
     {"LinearAttention", "", 27, 3, 6, kNoTraits, InferLinearAttention},
 };
 

@@ -1,4 +1,4 @@
-// Conv and ConvTranspose.
+// Conv, ConvTranspose and CausalConvWithState.
 #include "onnx_opt/ops/nn/conv.h"
 
 #include <algorithm>
@@ -9,15 +9,14 @@
 #include "onnx_opt/ops/nn/window_grid.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
 
-int64_t GroupsOf(const Node& node) { return node.GetInt("group", 1); }
-
 // Checks the channels of input 0, the weights and the bias, and returns those of the output.
 absl::StatusOr<Dim> OutputChannels(InferContext& c, int weights, int bias, bool transposed) {
-  const int64_t groups = GroupsOf(c.node());
+  const int64_t groups = c.node().GetInt("group", 1);
   if (groups < 1) return Invalid("group must be positive");
   const auto dim = [&](int i, int axis) {
     return c.has_input(i) && c.input(i).rank() > axis ? c.input(i).dim(axis) : Dim();
@@ -64,13 +63,13 @@ void Convolve(const WindowGrid& grid, int64_t groups, const Tensor& x, const T* 
   const int64_t filters = y.dim(1) / groups;
   const int64_t depth = channels * std::ssize(grid.taps);
   if (channels == 1 && groups > 1) {
-    return grid.ForEachChannel<T>(
-        x.data<T>(), 0, y.mutable_data<T>(), y.dim(0) * y.dim(1), filters,
-        [&](int64_t channel, const T* unfolded, T* results) {
-          const int64_t filter = channel % y.dim(1);
-          SimdRows<T>().weigh_taps(unfolded, grid.taps, weights + filter * depth,
-                                   bias ? bias[filter] : 0, results, grid.span);
-        });
+    return grid.ForEachChannel<T>(x.data<T>(), 0, y.mutable_data<T>(), y.dim(0) * y.dim(1), filters,
+                                  [&](int64_t channel, const T* unfolded, T* results) {
+                                    const int64_t filter = channel % y.dim(1);
+                                    SimdRows<T>().weigh_taps(
+                                        unfolded, grid.taps, weights + filter * depth,
+                                        bias ? bias[filter] : 0, results, grid.span);
+                                  });
   }
   Ints rows;
   rows.reserve(depth);
@@ -105,7 +104,8 @@ void Convolve(const WindowGrid& grid, int64_t groups, const Tensor& x, const T* 
 }
 
 absl::Status RunConv(KernelContext& c) {
-  return ConvolveInto(c.node(), c.input(0), c.input(1), c.constant(2), c.output(0));
+  ASSIGN_OR_RETURN(const Window window, WindowOf(c.node(), c.input(1).dims()));
+  return ConvolveInto(window, c.input(0), c.input(1), c.constant(2), c.output(0));
 }
 
 // The size of a transposed convolution's output before the pads are cut off.
@@ -152,7 +152,8 @@ absl::StatusOr<Window> TransposedWindow(KernelContext& c) {
     return window;
   }
   for (int axis = 0; axis < window.rank(); ++axis) {
-    ASSIGN_OR_RETURN(const Dim size, UncroppedSize(c.node(), window, axis, c.input(0).dim(axis + 2)));
+    ASSIGN_OR_RETURN(const Dim size,
+                     UncroppedSize(c.node(), window, axis, c.input(0).dim(axis + 2)));
     if (!size.is_constant()) return Invalid("the output is too large");
     const int64_t total = std::max<int64_t>(size.value() - c.output(0).dim(axis + 2), 0);
     window.pads[axis] = (total + (window.auto_pad != Window::AutoPad::kSameUpper)) / 2;
@@ -186,7 +187,7 @@ absl::Status RunConvTranspose(KernelContext& c) {
   Tensor& y = c.output(0);
   ASSIGN_OR_RETURN(const Window window, TransposedWindow(c));
   ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(window, y.dims(), x.dims()));
-  const int64_t groups = GroupsOf(c.node());
+  const int64_t groups = window.groups;
   const int64_t channels = x.dim(1) / groups;
   const int64_t filters = y.dim(1) / groups;
   const int64_t taps = std::ssize(grid.taps);
@@ -208,7 +209,48 @@ absl::Status RunConvTranspose(KernelContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status InferCausalConv(InferContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c));
+  ASSIGN_OR_RETURN(const Shape x, ImageShape(c.input(0), 1));
+  ASSIGN_OR_RETURN(const Shape weights, ImageShape(c.input(1), 1));
+  const Shape state = {x[0], x[1], weights[2] - 1};
+  RETURN_IF_ERROR(c.SetOutput(1, dtype, state));
+  return c.SetOutput(0, dtype, x);
+}
+
+// A depthwise convolution over the past state followed by the input.
+absl::Status RunCausalConv(KernelContext& c) {
+  const Tensor& x = c.input(0);
+  if (x.dtype() != DType::kFloat) return WrongDType(x.dtype());
+  const int64_t channels = x.dim(1);
+  const int64_t taps = c.input(1).dim(2);
+  const Ints state = {x.dim(0), channels, taps - 1};
+  RETURN_IF_ERROR(RequireDims(c, 1, {channels, 1, taps}));
+  RETURN_IF_ERROR(RequireDims(c, 2, {channels}));
+  RETURN_IF_ERROR(RequireDims(c, 3, state));
+  if (taps == 0) return Invalid("the kernel is empty");
+  ASSIGN_OR_RETURN(const bool activates,
+                   Choice<bool>(c.node(), "activation", {"none", "silu", "swish"}));
+
+  ASSIGN_OR_RETURN(Tensor all,
+                   Tensor::Allocate(x.dtype(), {x.dim(0), channels, taps - 1 + x.dim(2)}));
+  const Ints strides = all.strides();
+  Fill(all);
+  if (c.has_input(3)) CopyStrided(state, c.input(3), DenseLayout(state), all, {strides});
+  CopyStrided(x.dims(), x, DenseLayout(x.dims()), all, {strides, taps - 1});
+  if (c.has_output(1))
+    CopyStrided(state, all, {strides, x.dim(2)}, c.output(1), DenseLayout(state));
+  if (x.size() == 0) return absl::OkStatus();
+
+  const Window window = {{taps}, {1}, {1}, {0, 0}, Window::AutoPad::kNone, false, channels};
+  RETURN_IF_ERROR(ConvolveInto(window, all, c.input(1), c.constant(2), c.output(0)));
+  float* y = c.output(0).mutable_data<float>();
+  if (activates) SimdFunctions().swish(y, y, x.size(), {.alpha = 1});
+  return absl::OkStatus();
+}
+
 constexpr OpDef kOps[] = {
+    {"CausalConvWithState", "", 27, 2, 4, kNoTraits, InferCausalConv, Widened<RunCausalConv>},
     {.name = "Conv", .required = 2, .max_inputs = 3, .infer = InferConv, .run = Widened<RunConv>},
     {.name = "ConvTranspose",
      .required = 2,
@@ -226,14 +268,13 @@ absl::StatusOr<std::optional<Shape>> ConvShape(InferContext& c, int weights, int
   return WindowedShape(*window, c.input(0), channels);
 }
 
-absl::Status ConvolveInto(const Node& node, const Tensor& x, const Tensor& weights,
+absl::Status ConvolveInto(const Window& window, const Tensor& x, const Tensor& weights,
                           const Tensor* bias, Tensor& y) {
   if (!IsFloat(x.dtype())) return Invalid("needs floating-point numbers");
-  ASSIGN_OR_RETURN(const Window window, WindowOf(node, weights.dims()));
   ASSIGN_OR_RETURN(const WindowGrid grid,
                    WindowGrid::Make(ResolvePads(window, x.dims()), x.dims(), y.dims()));
   const auto convolve = [&]<typename T>(T) {
-    Convolve(grid, GroupsOf(node), x, weights.data<T>(), bias ? bias->data<T>() : nullptr, y);
+    Convolve(grid, window.groups, x, weights.data<T>(), bias ? bias->data<T>() : nullptr, y);
   };
   x.dtype() == DType::kFloat ? convolve(float{}) : convolve(double{});
   return absl::OkStatus();

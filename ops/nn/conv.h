@@ -1,7 +1,7 @@
 // Conv's shape rule and kernel, for the operators that build on them.
 #pragma once
 
-#include "onnx_opt/ops/op.h"
+#include "onnx_opt/ops/nn/window.h"
 
 namespace onnx_opt {
 
@@ -10,7 +10,7 @@ namespace onnx_opt {
 absl::StatusOr<std::optional<Shape>> ConvShape(InferContext& c, int weights, int bias);
 
 // For float or double tensors that have passed ConvShape(), and a `y` that is not empty.
-absl::Status ConvolveInto(const Node& node, const Tensor& x, const Tensor& weights,
+absl::Status ConvolveInto(const Window& window, const Tensor& x, const Tensor& weights,
                           const Tensor* bias, Tensor& y);
 
 }  // namespace onnx_opt

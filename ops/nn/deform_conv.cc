@@ -23,8 +23,7 @@ absl::Status InferDeformConv(InferContext& c) {
 absl::Status CheckChannels(KernelContext& c, Input input, int64_t channels) {
   Ints wanted = c.output(0).dims();
   wanted[1] = channels;
-  if (!c.has_input(input) || c.input(input).dims() == wanted) return absl::OkStatus();
-  return Invalid("input ", input, " must have the shape ", ToString(wanted));
+  return RequireDims(c, input, wanted);
 }
 
 // An element of a channel and its share in an interpolated value.
@@ -102,20 +101,21 @@ absl::Status RunDeformConv(KernelContext& c) {
   RETURN_IF_ERROR(CheckChannels(c, kOffsets, offset_groups * taps * window.rank()));
   RETURN_IF_ERROR(CheckChannels(c, kMask, offset_groups * taps));
 
-  const int64_t groups = c.node().GetInt("group", 1);
+  const int64_t groups = window.groups;
   const int64_t filters = y.dim(1) / groups;
   const int64_t depth = x.dim(1) / groups * taps;
   const T* bias = OptionalInput<T>(c, kBias);
   for (int64_t image = 0; image < y.dim(0); ++image) {
     Sample<T>(c, window, offset_groups, image, columns);
     for (int64_t group = 0; group < groups; ++group) {
-      Gemm(MatrixProduct<T>{.m = filters,
-                            .n = positions,
-                            .k = depth,
-                            .a = {c.input(kWeights).data<T>() + group * filters * depth, depth},
-                            .b = {columns.data<T>() + group * depth * positions, positions},
-                            .c = y.mutable_data<T>() + (image * groups + group) * filters * positions,
-                            .row_bias = bias ? bias + group * filters : nullptr});
+      Gemm(MatrixProduct<T>{
+          .m = filters,
+          .n = positions,
+          .k = depth,
+          .a = {c.input(kWeights).data<T>() + group * filters * depth, depth},
+          .b = {columns.data<T>() + group * depth * positions, positions},
+          .c = y.mutable_data<T>() + (image * groups + group) * filters * positions,
+          .row_bias = bias ? bias + group * filters : nullptr});
     }
   }
   return absl::OkStatus();

@@ -5,7 +5,8 @@
 namespace onnx_opt {
 
 OpFamilies NnFamilies() {
-  return {AttentionOps(), ConvOps(), DeformConvOps(), NormalizationOps(), PoolOps(), QuantizationOps(), QuantizedProductOps(), SoftmaxOps()};
+  return {AttentionOps(), ConvOps(),         DeformConvOps(),       NormalizationOps(),
+          PoolOps(),      QuantizationOps(), QuantizedProductOps(), SoftmaxOps()};
 }
 
 }  // namespace onnx_opt

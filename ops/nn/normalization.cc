@@ -12,6 +12,7 @@
 #include "onnx_opt/ops/nn/families.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -41,7 +42,7 @@ absl::Status CheckParameters(const KernelContext& c, int64_t size) {
 }
 
 absl::Status InferPerChannel(InferContext& c) {
-  if (c.input(0).shape && c.input(0).rank() < 2) return Invalid(c.input(0), " has no channels");
+  RETURN_IF_ERROR(RequireMinRank(c, 0, 2));
   return InferLikeInput(c);
 }
 
@@ -51,7 +52,7 @@ bool IsTraining(const OpContext& c) {
 }
 
 absl::Status InferBatchNormalization(InferContext& c) {
-  if (c.input(0).rank() == 0) return Invalid("cannot normalize a scalar");
+  RETURN_IF_ERROR(RequireMinRank(c, 0, 1));
   for (int i = 1; i < std::min(c.num_outputs(), 5); ++i) {
     if (c.has_output(i) && !IsTraining(c)) return Invalid("output ", i, " needs training_mode");
     RETURN_IF_ERROR(c.SetOutput(i, c.input(3).dtype, c.input(3).shape));
@@ -131,14 +132,10 @@ void StandardizeRows(KernelContext& c, int64_t count, bool centers) {
   });
 }
 
-absl::StatusOr<int> FirstNormalizedAxis(const Node& node, int rank) {
-  return NormalizeAxis(node.GetInt("axis", -1), rank);
-}
-
 absl::Status InferLayerNormalization(InferContext& c) {
   std::optional<Shape> reduced = c.input(0).shape;
   if (reduced) {
-    ASSIGN_OR_RETURN(const int axis, FirstNormalizedAxis(c.node(), reduced->size()));
+    ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), -1, reduced->size()));
     std::fill(reduced->begin() + axis, reduced->end(), 1);
   }
   ASSIGN_OR_RETURN(DType stash, DTypeAttribute(c.node(), "stash_type"));
@@ -159,7 +156,7 @@ absl::Status InferRmsNormalization(InferContext& c) {
 template <typename T>
 absl::Status RunLayerNormalization(KernelContext& c) {
   Tensor& y = c.output(0);
-  ASSIGN_OR_RETURN(const int axis, FirstNormalizedAxis(c.node(), y.rank()));
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), -1, y.rank()));
   StandardizeRows<T>(c, SizeOf(std::span(y.dims()).first(axis)), c.node().Is("LayerNormalization"));
   for (const int i : {1, 2}) {
     if (!c.has_input(i)) continue;
@@ -190,7 +187,8 @@ absl::Status RunGroupNormalization(KernelContext& c) {
 template <typename T>
 absl::Status RunMeanVarianceNormalization(KernelContext& c) {
   constexpr double kEpsilon = 1e-9;
-  ASSIGN_OR_RETURN(Ints axes, NormalizeAxes(c.node().GetInts("axes", {0, 2, 3}), c.input(0).rank()));
+  ASSIGN_OR_RETURN(Ints axes,
+                   NormalizeAxes(c.node().GetInts("axes", {0, 2, 3}), c.input(0).rank()));
   std::ranges::sort(axes);
   return ForEachLane<T>(c.input(0), axes, c.output(0), [](std::span<const T> x, T* y) {
     const Moments moments = MomentsOf(x.data(), x.size());
@@ -201,7 +199,7 @@ absl::Status RunMeanVarianceNormalization(KernelContext& c) {
 
 template <typename T>
 absl::Status RunLpNormalization(KernelContext& c) {
-  ASSIGN_OR_RETURN(const int axis, FirstNormalizedAxis(c.node(), c.input(0).rank()));
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), -1, c.input(0).rank()));
   const int64_t p = c.node().GetInt("p", 2);
   if (p != 1 && p != 2) return Invalid("p must be 1 or 2");
   return ForEachLane<T>(c.input(0), {axis}, c.output(0), [&](std::span<const T> x, T* y) {

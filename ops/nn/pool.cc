@@ -8,6 +8,7 @@
 #include "onnx_opt/ops/nn/families.h"
 #include "onnx_opt/ops/nn/window_grid.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -56,7 +57,8 @@ void FindMaxima(KernelContext& c, const Pool& pool) {
   const WindowGrid& grid = pool.grid;
   Ints sources(grid.unfolded_size, -1);
   for (const Run& run : grid.input_runs) {
-    for (int64_t i = 0; i < run.size; ++i) sources[run.dense + i] = run.spaced + i * grid.input_step;
+    for (int64_t i = 0; i < run.size; ++i)
+      sources[run.dense + i] = run.spaced + i * grid.input_step;
   }
   const bool column_major = c.node().GetInt("storage_order", 0) != 0;
   const auto dims = std::span(c.input(0).dims()).subspan(2);
@@ -158,7 +160,7 @@ absl::Status RunLpPool(KernelContext& c) {
 
 absl::Status InferGlobalPool(InferContext& c) {
   std::optional<Shape> shape = c.input(0).shape;
-  if (shape && shape->size() < 2) return Invalid(c.input(0), " has no channels");
+  RETURN_IF_ERROR(RequireMinRank(c, 0, 2));
   if (shape) std::fill(shape->begin() + 2, shape->end(), 1);
   return c.SetOutput(0, c.input(0).dtype, std::move(shape));
 }

@@ -11,6 +11,7 @@
 #include "onnx_opt/ops/math/simd.h"
 #include "onnx_opt/ops/nn/families.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -21,13 +22,11 @@ absl::StatusOr<Tensor> Parameter(const KernelContext& c, int input) {
   const Tensor& x = c.input(0);
   ASSIGN_OR_RETURN(const Tensor given, Convert(c.input(input), DType::kFloat));
   if (given.size() == 1) return given.Reshaped({});
-  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.node().GetInt("axis", 1), x.rank()));
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), 1, x.rank()));
   const int64_t block = c.node().GetInt("block_size", 0);
   Ints wanted = block > 0 ? x.dims() : Ints{x.dim(axis)};
   if (block > 0) wanted[axis] = x.dim(axis) / block + (x.dim(axis) % block != 0);
-  if (given.dims() != wanted) {
-    return Invalid("input ", input, " must be a scalar or have the shape ", ToString(wanted));
-  }
+  RETURN_IF_ERROR(RequireDims(c, input, wanted));
   if (block <= 0) {
     wanted.resize(x.rank() - axis, 1);
     return given.Reshaped(wanted);

@@ -83,7 +83,8 @@ absl::Status ConvolveBytes(const Node& node, const Quantized& x, const Quantized
   ASSIGN_OR_RETURN(const Tensor real_x, Centered(x, dtype));
   ASSIGN_OR_RETURN(const Tensor real_weights, Centered(weights, dtype));
   ASSIGN_OR_RETURN(Tensor sums, Tensor::Allocate(dtype, y.dims()));
-  RETURN_IF_ERROR(ConvolveInto(node, real_x, real_weights, nullptr, sums));
+  ASSIGN_OR_RETURN(const Window window, WindowOf(node, weights.values.dims()));
+  RETURN_IF_ERROR(ConvolveInto(window, real_x, real_weights, nullptr, sums));
   return ConvertInto(sums, y);
 }
 

@@ -6,6 +6,7 @@
 #include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/math/lanes.h"
 #include "onnx_opt/ops/nn/families.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -51,7 +52,7 @@ constexpr OpDef kOps[] = {
 
 absl::StatusOr<Ints> SoftmaxAxes(const OpContext& c, int rank) {
   const bool flattens = c.opset() < 13;
-  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.node().GetInt("axis", flattens ? 1 : -1), rank));
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), flattens ? 1 : -1, rank));
   return AxisRange(axis, flattens ? rank : axis + 1);
 }
 

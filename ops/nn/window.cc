@@ -36,7 +36,9 @@ Dim Window::OutputSize(int axis, const Dim& input) const {
 
 absl::StatusOr<Window> WindowOf(const Node& node, std::span<const int64_t> weights) {
   Window window = {.kernel = node.GetInts("kernel_shape"),
-                   .ceil_mode = node.GetInt("ceil_mode", 0) != 0};
+                   .ceil_mode = node.GetInt("ceil_mode", 0) != 0,
+                   .groups = node.GetInt("group", 1)};
+  if (window.groups < 1) return Invalid("group must be positive");
   if (weights.size() > 2) {
     const Ints kernel(weights.begin() + 2, weights.end());
     if (!window.kernel.empty() && window.kernel != kernel) {

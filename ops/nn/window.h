@@ -24,6 +24,7 @@ struct Window {
   Ints pads;
   AutoPad auto_pad = AutoPad::kNone;
   bool ceil_mode = false;
+  int64_t groups = 1;
 };
 
 // The kernel's sizes are those of `weights`, where the operator has them, or else the attribute's.

@@ -32,7 +32,8 @@ std::vector<Run> Nest(const std::vector<Run>& outer, const std::vector<Run>& inn
 }
 
 // Appends a run along an axis: whole if the axis is the last, else as its single elements.
-void Append(std::vector<Run>& runs, Run run, bool is_last, int64_t dense_step, int64_t spaced_step) {
+void Append(std::vector<Run>& runs, Run run, bool is_last, int64_t dense_step,
+            int64_t spaced_step) {
   if (is_last && run.size > 0) return runs.push_back(run);
   for (int64_t i = 0; i < run.size; ++i) {
     runs.push_back({run.dense + i * dense_step, run.spaced + i * spaced_step, 1});

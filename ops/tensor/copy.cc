@@ -156,9 +156,9 @@ struct RowPlan {
   void Append(Run run) {
     length += run.length;
     const bool continues =
-        !runs.empty() && run.source == (runs.back().source == kOutside
-                                            ? kOutside
-                                            : runs.back().source + runs.back().length);
+        !runs.empty() &&
+        run.source ==
+            (runs.back().source == kOutside ? kOutside : runs.back().source + runs.back().length);
     if (continues) {
       runs.back().length += run.length;
     } else {

@@ -149,8 +149,8 @@ absl::Status PoolRegions(KernelContext& c, const Ints& images, const Pooling& po
     for (int64_t i = begin; i < end; ++i) {
       results[i] = pooling.Apply(Region<T>{regions.data<T>() + (i + 1) * regions.dim(1) - 4,
                                            x.data<T>() + images[i] * (x.size() / x.dim(0)),
-                                           y.mutable_data<T>() + i * per_region, x.dim(1),
-                                           x.dim(2), x.dim(3), y.dim(2), y.dim(3)});
+                                           y.mutable_data<T>() + i * per_region, x.dim(1), x.dim(2),
+                                           x.dim(3), y.dim(2), y.dim(3)});
     }
   });
   for (const absl::Status& result : results) RETURN_IF_ERROR(result);
@@ -214,9 +214,10 @@ struct AlignedPooling {
       for (const Sample<T>& x : columns) {
         const T a = x.low_weight * upper[x.low], b = x.high_weight * upper[x.high];
         const T c = x.low_weight * lower[x.low], d = x.high_weight * lower[x.high];
-        result = takes_max ? std::max({result, y.low_weight * std::max(a, b),
-                                       y.high_weight * std::max(c, d)})
-                           : result + (y.low_weight * (a + b) + y.high_weight * (c + d));
+        result =
+            takes_max
+                ? std::max({result, y.low_weight * std::max(a, b), y.high_weight * std::max(c, d)})
+                : result + (y.low_weight * (a + b) + y.high_weight * (c + d));
       }
     }
     return takes_max ? result : result / std::max<int64_t>(samples, 1);
@@ -252,10 +253,10 @@ absl::Status RunRoiAlign(KernelContext& c) {
   ASSIGN_OR_RETURN(const bool unshifted, Choice<bool>(node, "coordinate_transformation_mode",
                                                       {"half_pixel", "output_half_pixel"}));
   return PoolRegions<T>(c, c.ints(2).value(),
-                     AlignedPooling{.takes_max = takes_max,
-                                    .half_pixel = c.opset() >= 16 && !unshifted,
-                                    .sampling_ratio = node.GetInt("sampling_ratio", 0),
-                                    .scale = node.GetFloat("spatial_scale", 1)});
+                        AlignedPooling{.takes_max = takes_max,
+                                       .half_pixel = c.opset() >= 16 && !unshifted,
+                                       .sampling_ratio = node.GetInt("sampling_ratio", 0),
+                                       .scale = node.GetFloat("spatial_scale", 1)});
 }
 
 struct MaxPooling {
@@ -263,7 +264,8 @@ struct MaxPooling {
 
   // The range [first, second) of each bin along one axis.
   absl::StatusOr<std::vector<std::pair<int64_t, int64_t>>> Divide(float from, float to,
-                                                                  int64_t bins, int64_t size) const {
+                                                                  int64_t bins,
+                                                                  int64_t size) const {
     const float start = std::round(from * scale), end = std::round(to * scale);
     if (!(std::abs(start) + std::abs(end) <= kMaxRegionExtent)) {
       return Invalid("cannot pool a region from ", from, " to ", to);
@@ -304,7 +306,8 @@ template <typename T>
 absl::Status RunMaxRoiPool(KernelContext& c) {
   ASSIGN_OR_RETURN(const Tensor first_column, Take(c.input(1), 1, {0}));
   ASSIGN_OR_RETURN(const Tensor images, Convert(first_column, DType::kInt64));
-  return PoolRegions<T>(c, images.ToInts().value(), MaxPooling{c.node().GetFloat("spatial_scale", 1)});
+  return PoolRegions<T>(c, images.ToInts().value(),
+                        MaxPooling{c.node().GetFloat("spatial_scale", 1)});
 }
 
 // clang-format off

@@ -173,7 +173,8 @@ absl::Status InferGridSample(InferContext& c) {
     RETURN_IF_ERROR(RequireRank(c, input, rank));
   }
   const Shape image = x.shape.value_or(Shape(rank)), points = grid.shape.value_or(Shape(rank));
-  RETURN_IF_ERROR(c.Unify(points.back(), rank - 2, "coordinates per point and spatial axes").status());
+  RETURN_IF_ERROR(
+      c.Unify(points.back(), rank - 2, "coordinates per point and spatial axes").status());
   ASSIGN_OR_RETURN(const Dim batch, c.Unify(image[0], points[0], "batch sizes"));
   Shape shape{batch, image[1]};
   shape.insert(shape.end(), points.begin() + 1, points.end() - 1);
@@ -209,7 +210,8 @@ absl::Status RunAffineGrid(KernelContext& c) {
   ASSIGN_OR_RETURN(const std::vector<double> theta, ToDoubles(c.input(0)));
   const bool aligned = c.node().GetInt("align_corners", 0) != 0;
   const auto coordinate = [&](int64_t index, int64_t size) {
-    return aligned ? 2.0 * index / std::max<int64_t>(size - 1, 1) - 1 : (2.0 * index + 1) / size - 1;
+    return aligned ? 2.0 * index / std::max<int64_t>(size - 1, 1) - 1
+                   : (2.0 * index + 1) / size - 1;
   };
   return ComputeAs(DType::kDouble, c.output(0), [&](Tensor& grid) {
     const int64_t rank = grid.dim(-1);
@@ -246,8 +248,9 @@ absl::StatusOr<GridOptions> GridOptionsOf(const OpContext& c) {
   const Node& node = c.node();
   GridOptions options{.align_corners = node.GetInt("align_corners", 0) != 0};
   ASSIGN_OR_RETURN(options.mode,
-                   c.opset() < 20 ? Choice<GridMode>(node, "mode", {"bilinear", "nearest", "bicubic"})
-                                  : Choice<GridMode>(node, "mode", {"linear", "nearest", "cubic"}));
+                   c.opset() < 20
+                       ? Choice<GridMode>(node, "mode", {"bilinear", "nearest", "bicubic"})
+                       : Choice<GridMode>(node, "mode", {"linear", "nearest", "cubic"}));
   ASSIGN_OR_RETURN(options.padding,
                    Choice<GridPadding>(node, "padding_mode", {"zeros", "border", "reflection"}));
   return options;

@@ -36,7 +36,8 @@ struct GridAxis {
   template <typename T>
   ONNX_OPT_HOST_DEVICE T Position(T coordinate) const {
     const T length = size;
-    T position = aligned ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+    T position =
+        aligned ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
     if (padding == GridPadding::kReflection) {
       const T period = ReflectionPeriod(size, aligned);
       return position > -period && position < period ? position : std::fmod(position, period);

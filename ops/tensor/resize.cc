@@ -94,7 +94,8 @@ template <typename T>
 Filter<T> MakeFilter(const ResizeOptions& options, const ResizeAxis& axis) {
   // Antialiasing stretches the kernel over all the input that an output element stands for.
   const double stretch = options.antialias ? std::min(axis.scale, 1.0) : 1.0;
-  const auto reach = static_cast<int64_t>(std::ceil((options.mode == Mode::kCubic ? 2 : 1) / stretch));
+  const auto reach =
+      static_cast<int64_t>(std::ceil((options.mode == Mode::kCubic ? 2 : 1) / stretch));
   Filter<T> filter{2 * reach, {}, {}};
   std::vector<double> weights(filter.width);
   for (int64_t index = 0; index < axis.to; ++index) {

@@ -115,9 +115,10 @@ absl::StatusOr<ResizeOptions> ResizeOptionsOf(const OpContext& c) {
                        node, "coordinate_transformation_mode",
                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
-  ASSIGN_OR_RETURN(options.rounding, Choice<Options::Rounding>(node, "nearest_mode",
-                                                               {"round_prefer_floor",
-                                                                "round_prefer_ceil", "floor", "ceil"}));
+  ASSIGN_OR_RETURN(
+      options.rounding,
+      Choice<Options::Rounding>(node, "nearest_mode",
+                                {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   options.antialias = node.GetInt("antialias", 0) != 0;
   options.exclude_outside = node.GetInt("exclude_outside", 0) != 0;
   options.cubic_a = node.GetFloat("cubic_coeff_a", options.cubic_a);

@@ -181,7 +181,8 @@ absl::Status InferCol2Im(InferContext& c) {
   Dim positions = 1;
   for (const BlockAxis& axis : axes) positions *= axis.Positions();
   const Dim channels = FloorDiv(x[1], Product(block));
-  const bool overflows = ToInts(*image) && ToInts(block) && !(positions * Product(block)).is_known();
+  const bool overflows =
+      ToInts(*image) && ToInts(block) && !(positions * Product(block)).is_known();
   if (overflows || ProvablyDifferent(positions, x[2]) ||
       ProvablyDifferent(channels * Product(block), x[1])) {
     return Invalid(c.input(0), " is not ", positions, " blocks of ", ToString(block));
@@ -211,7 +212,8 @@ absl::Status RunCol2Im(KernelContext& c) {
         const int64_t index = i / position_stride % positions * axis.stride +
                               i / tap_stride % taps * axis.dilation - axis.pad_begin;
         int64_t& offset = slices.offsets[i];
-        offset = offset == kOutside || index < 0 || index >= size ? kOutside : offset * size + index;
+        offset =
+            offset == kOutside || index < 0 || index >= size ? kOutside : offset * size + index;
       }
     });
   }

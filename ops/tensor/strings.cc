@@ -65,8 +65,9 @@ absl::Status RunStringSplit(KernelContext& c) {
   std::vector<std::vector<std::string_view>> parts;
   Ints counts;
   for (const std::string& text : x.elements<std::string>()) {
-    parts.push_back(delimiter.empty() ? SplitAtWhitespace(text, max_splits)
-                                      : absl::StrSplit(text, absl::MaxSplits(delimiter, max_splits)));
+    parts.push_back(delimiter.empty()
+                        ? SplitAtWhitespace(text, max_splits)
+                        : absl::StrSplit(text, absl::MaxSplits(delimiter, max_splits)));
     counts.push_back(std::ssize(parts.back()));
   }
   Ints dims = x.dims();

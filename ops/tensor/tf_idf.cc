@@ -94,7 +94,8 @@ absl::Status RunTfIdf(KernelContext& c) {
     for (size_t i = 0; i < counts.size(); ++i) {
       if (counts[i] == 0) continue;
       const float weight = mode == Mode::kTf || weights.empty() ? 1 : weights[i];
-      y.mutable_data<float>()[row * width + columns[i]] += (mode == Mode::kIdf ? 1 : counts[i]) * weight;
+      y.mutable_data<float>()[row * width + columns[i]] +=
+          (mode == Mode::kIdf ? 1 : counts[i]) * weight;
     }
   }
   return absl::OkStatus();

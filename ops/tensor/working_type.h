@@ -11,7 +11,8 @@ DType RealWorkingType(DType dtype);
 
 // Has `compute` fill a tensor of the working type, and converts that into `out`. Doubles
 // become integers by truncation, and saturate.
-absl::Status ComputeAs(DType working, Tensor& out, absl::FunctionRef<absl::Status(Tensor&)> compute);
+absl::Status ComputeAs(DType working, Tensor& out,
+                       absl::FunctionRef<absl::Status(Tensor&)> compute);
 
 // Integers that sort as the elements do. NaNs are equal and greatest, and so are both zeros equal.
 // A complex element gives two keys.

@@ -14,8 +14,9 @@ bool IsFlat(const Affine& affine) {
 
 // A constant or shape vector whose elements are evenly spaced.
 std::optional<Affine> FromElements(const Value* value) {
-  const std::optional<Ints> ints =
-      value->constant() && value->constant()->size() <= 4096 ? value->constant()->ToInts() : std::nullopt;
+  const std::optional<Ints> ints = value->constant() && value->constant()->size() <= 4096
+                                       ? value->constant()->ToInts()
+                                       : std::nullopt;
   const std::optional<Shape> elements = ints ? ToShape(*ints) : KnownContents(*value);
   if (!elements || elements->empty()) return std::nullopt;
   Affine affine{(*elements)[0], Shape(value->rank(), 0)};
@@ -65,7 +66,8 @@ std::optional<Affine> Trace(const Value* value, int& budget) {
   const Node* node = value->producer();
   if (!node || !IsUnderstood(*node)) return std::nullopt;
   if (node->Is("Range")) {
-    const std::optional<Shape> start = KnownContents(*node->input(0)), step = KnownContents(*node->input(2));
+    const std::optional<Shape> start = KnownContents(*node->input(0)),
+                               step = KnownContents(*node->input(2));
     if (!start || !step || start->size() != 1 || step->size() != 1) return std::nullopt;
     return Affine{(*start)[0], *step};
   }
@@ -73,7 +75,8 @@ std::optional<Affine> Trace(const Value* value, int& budget) {
   if (node->Is("Unsqueeze") || node->Is("Squeeze") || node->Is("Reshape")) {
     return Reshaped(node->input(0), value, budget);
   }
-  if ((!node->Is("Add") && !node->Is("Sub") && !node->Is("Mul")) || node->FindAttribute("axis")) return std::nullopt;
+  if ((!node->Is("Add") && !node->Is("Sub") && !node->Is("Mul")) || node->FindAttribute("axis"))
+    return std::nullopt;
   std::optional<Affine> a = Broadcasted(node->input(0), value, budget);
   std::optional<Affine> b = a ? Broadcasted(node->input(1), value, budget) : std::nullopt;
   if (!b) return std::nullopt;

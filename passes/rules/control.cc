@@ -31,7 +31,8 @@ const Value* Behind(const Value* output) {
 // A copy of a graph attribute, for a rule to edit.
 struct EditedGraph {
   EditedGraph(const Node& node, std::string_view name)
-      : attribute(Cloner().CloneAttribute(*node.FindAttribute(name))), graph(*attribute.graphs()[0]) {}
+      : attribute(Cloner().CloneAttribute(*node.FindAttribute(name))),
+        graph(*attribute.graphs()[0]) {}
 
   void RemoveInput(int index) {
     const Value* input = graph.inputs()[index];
@@ -97,7 +98,8 @@ Rewrite TrimIf(const Match& m, Patch& patch) {
 }
 
 // A Loop's inputs are the trip count, the condition and the carried values. Its body takes the
-// number of the pass in place of the first, and gives the condition, the carried values and the scans.
+// number of the pass in place of the first, and gives the condition, the carried values and the
+// scans.
 int NumCarried(const Node& loop) { return std::max(loop.num_inputs() - 2, 0); }
 
 bool StartsTrue(const Node& loop) { return !loop.input(1) || SingleInt(loop.input(1)) == 1; }
@@ -118,10 +120,13 @@ Rewrite Unroll(const Match& m, Patch& patch) {
   int64_t size = 0;
   ForEachNode(body, [&](const Node& node) { size += !node.Is("Identity"); });
   const int carried = NumCarried(loop), scans = std::max(loop.num_outputs() - carried, 0);
-  if (*trips < 1 || *trips > kMaxUnrolledPasses || (*trips > 1 && *trips * (size + scans) > kMaxUnrolledNodes)) {
+  if (*trips < 1 || *trips > kMaxUnrolledPasses ||
+      (*trips > 1 && *trips * (size + scans) > kMaxUnrolledNodes)) {
     return Skip("the loop is too long");
   }
-  const auto dims_of = [&](int input) { return Ints(body.inputs()[input]->rank() == 1 ? 1 : 0, 1); };
+  const auto dims_of = [&](int input) {
+    return Ints(body.inputs()[input]->rank() == 1 ? 1 : 0, 1);
+  };
   Values state = InputsOf(loop);
   state.resize(2 + carried);
   std::vector<Values> stacks(scans);
@@ -130,10 +135,12 @@ Rewrite Unroll(const Match& m, Patch& patch) {
     state[1] = patch.Constant(Tensor::Of<bool>({true}, dims_of(1)));
     const Values results = patch.Splice(body, state);
     std::copy_n(results.begin() + 1, carried, state.begin() + 2);
-    for (int i = 0; i < scans; ++i) stacks[i].push_back(EmitUnsqueeze(patch, results[1 + carried + i], {0}));
+    for (int i = 0; i < scans; ++i)
+      stacks[i].push_back(EmitUnsqueeze(patch, results[1 + carried + i], {0}));
   }
   Values outputs(state.begin() + 2, state.end());
-  for (const Values& stack : stacks) outputs.push_back(patch.Add("Concat", stack, {{"axis", int64_t{0}}}));
+  for (const Values& stack : stacks)
+    outputs.push_back(patch.Add("Concat", stack, {{"axis", int64_t{0}}}));
   return outputs;
 }
 
@@ -144,21 +151,26 @@ bool CannotFail(const Match& m, const Node& node) {
   if (node.Is("Transpose") || node.Is("Unsqueeze") || node.Is("Flatten")) {
     return x->shape() && (!node.input(1) || node.input(1)->constant());
   }
-  const auto is_harmless = [&](const Value* value) { return !value || value == x || value->rank() == 0; };
+  const auto is_harmless = [&](const Value* value) {
+    return !value || value == x || value->rank() == 0;
+  };
   return m.Has(node, kElementwise) && IsKnown(x->dtype()) && x->dtype() != DType::kString &&
-         std::ranges::all_of(node.inputs(), is_harmless) && (IsFloat(x->dtype()) || !(node.Is("Div") || node.Is("Mod")));
+         std::ranges::all_of(node.inputs(), is_harmless) &&
+         (IsFloat(x->dtype()) || !(node.Is("Div") || node.Is("Mod")));
 }
 
 Rewrite Hoist(const Match& m, Patch& patch) {
   const Node& node = m.root();
   const Node* loop = node.graph()->parent();
   if (!loop || !(loop->Is("Loop") || loop->Is("Scan"))) return Skip("it is not in a loop");
-  if (std::ranges::any_of(node.inputs(), [&](const Value* v) { return v && v->graph() == node.graph(); }) ||
-      m.Has(node, kRandom) || !node.subgraphs().empty() || node.Is("Identity") || node.Is("Constant") ||
-      node.Is("DequantizeLinear")) {
+  if (std::ranges::any_of(node.inputs(),
+                          [&](const Value* v) { return v && v->graph() == node.graph(); }) ||
+      m.Has(node, kRandom) || !node.subgraphs().empty() || node.Is("Identity") ||
+      node.Is("Constant") || node.Is("DequantizeLinear")) {
     return Skip("it depends on the pass");
   }
-  if (std::ranges::any_of(node.outputs(), [](const Value* v) { return v && v->is_graph_output(); })) {
+  if (std::ranges::any_of(node.outputs(),
+                          [](const Value* v) { return v && v->is_graph_output(); })) {
     return Skip("the body returns it");
   }
   if (!(loop->Is("Loop") && RunsAtLeastOnce(*loop)) && !CannotFail(m, node)) {
@@ -188,7 +200,8 @@ Rewrite TrimLoop(const Match& m, Patch& patch) {
       edited.RemoveInput(2 + i);
       inputs.erase(inputs.begin() + 2 + i);
     }
-    return Around(patch.AddMulti("Loop", inputs, {edited.attribute}, loop.num_outputs() - 1), i, start);
+    return Around(patch.AddMulti("Loop", inputs, {edited.attribute}, loop.num_outputs() - 1), i,
+                  start);
   }
   return Skip("all that it carries is needed");
 }
@@ -200,10 +213,12 @@ Rewrite AppendToScan(const Match& m, Patch& patch) {
   for (int i = 0; i < std::min(NumCarried(loop), loop.num_outputs()); ++i) {
     const Node* stack = SoleUser(loop.output(i));
     const Node* append = SoleUser(body.inputs()[2 + i]);
-    if (!ProducedBy(loop.input(2 + i), "SequenceEmpty") || !stack || !stack->Is("ConcatFromSequence") ||
-        stack->graph() != loop.graph() || stack->GetInt("new_axis", 0) != 1 || !append ||
+    if (!ProducedBy(loop.input(2 + i), "SequenceEmpty") || !stack ||
+        !stack->Is("ConcatFromSequence") || stack->graph() != loop.graph() ||
+        stack->GetInt("new_axis", 0) != 1 || !append ||
         append != ProducedBy(body.outputs()[1 + i], "SequenceInsert") || append->input(2) ||
-        !append->output()->HasOneUse() || !append->input(1)->shape() || !IsKnown(append->input(1)->dtype()) ||
+        !append->output()->HasOneUse() || !append->input(1)->shape() ||
+        !IsKnown(append->input(1)->dtype()) ||
         loop.num_outputs() + 1 != std::ssize(body.outputs())) {
       continue;
     }
@@ -216,7 +231,8 @@ Rewrite AppendToScan(const Match& m, Patch& patch) {
     edited.graph.Remove(copy).IgnoreError();
     edited.RemoveInput(2 + i);
     edited.graph.AddOutput(item);
-    DeclaredEnds::Of(edited.graph).outputs.push_back({"", WithoutDims(append->input(1)->type(), true)});
+    DeclaredEnds::Of(edited.graph)
+        .outputs.push_back({"", WithoutDims(append->input(1)->type(), true)});
     Values inputs = InputsOf(loop);
     inputs.erase(inputs.begin() + 2 + i);
     Values outputs = patch.AddMulti("Loop", inputs, {edited.attribute}, loop.num_outputs());
@@ -230,17 +246,36 @@ Rewrite AppendToScan(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "take-branch", .summary = "An If with a known condition becomes its branch", .pattern = "If(c)", .rewrite = TakeBranch},
-    {.name = "swap-branches", .summary = "If(Not(c)) => If(c) with the branches swapped", .pattern = "If(Not(c))", .rewrite = SwapBranches},
-    {.name = "trim-if", .summary = "An If loses the outputs that are unused, or the same in both branches",
-     .pattern = "If", .rewrite = TrimIf},
-    {.name = "trim-loop", .summary = "A Loop stops carrying what is unused or never changes", .pattern = "Loop", .rewrite = TrimLoop},
-    {.name = "append-to-scan", .summary = "A sequence that a Loop fills for stacking becomes a scan output",
-     .pattern = "Loop", .rewrite = AppendToScan},
-    {.name = "unroll-loop", .summary = "A short Loop with a known number of passes is unrolled", .pattern = "Loop",
-     .phase = Phase::kLate, .rewrite = Unroll},
-    {.name = "hoist-invariant", .summary = "What is the same in each pass moves out of the loop", .pattern = "@any",
-     .phase = Phase::kLate, .rewrite = Hoist},
+    {.name = "take-branch",
+     .summary = "An If with a known condition becomes its branch",
+     .pattern = "If(c)",
+     .rewrite = TakeBranch},
+    {.name = "swap-branches",
+     .summary = "If(Not(c)) => If(c) with the branches swapped",
+     .pattern = "If(Not(c))",
+     .rewrite = SwapBranches},
+    {.name = "trim-if",
+     .summary = "An If loses the outputs that are unused, or the same in both branches",
+     .pattern = "If",
+     .rewrite = TrimIf},
+    {.name = "trim-loop",
+     .summary = "A Loop stops carrying what is unused or never changes",
+     .pattern = "Loop",
+     .rewrite = TrimLoop},
+    {.name = "append-to-scan",
+     .summary = "A sequence that a Loop fills for stacking becomes a scan output",
+     .pattern = "Loop",
+     .rewrite = AppendToScan},
+    {.name = "unroll-loop",
+     .summary = "A short Loop with a known number of passes is unrolled",
+     .pattern = "Loop",
+     .phase = Phase::kLate,
+     .rewrite = Unroll},
+    {.name = "hoist-invariant",
+     .summary = "What is the same in each pass moves out of the loop",
+     .pattern = "@any",
+     .phase = Phase::kLate,
+     .rewrite = Hoist},
 };
 
 }  // namespace

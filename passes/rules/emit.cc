@@ -34,7 +34,9 @@ std::optional<Ints> ExtraOnes(const Shape& shorter, const Shape& longer) {
 }  // namespace
 
 const Value* EmitTranspose(Patch& patch, const Value* x, const Ints& permutation) {
-  return std::ranges::is_sorted(permutation) ? x : patch.AddOrFold("Transpose", {x}, {{"perm", permutation}});
+  return std::ranges::is_sorted(permutation)
+             ? x
+             : patch.AddOrFold("Transpose", {x}, {{"perm", permutation}});
 }
 
 const Value* EmitUnsqueeze(Patch& patch, const Value* x, const Ints& axes) {
@@ -60,13 +62,16 @@ std::optional<Shape> ReshapeTarget(const Shape& from, const Shape& to) {
       open.push_back(i);
     }
   }
-  const auto is_safe = [&](size_t i) { return IsZeroWhenever(i < from.size() ? from[i] : 1, to[i]); };
+  const auto is_safe = [&](size_t i) {
+    return IsZeroWhenever(i < from.size() ? from[i] : 1, to[i]);
+  };
   // A -1 needs all the other sizes to be positive. It goes where it is needed most.
   std::optional<size_t> inferred;
   for (const size_t i : open) {
     bool others_are_positive = true;
     for (size_t k = 0; k < to.size(); ++k) others_are_positive &= k == i || ProvablyLess(0, to[k]);
-    if (others_are_positive && (!inferred || !is_safe(i) || (is_safe(*inferred) && !to[i].atom()))) inferred = i;
+    if (others_are_positive && (!inferred || !is_safe(i) || (is_safe(*inferred) && !to[i].atom())))
+      inferred = i;
   }
   for (const size_t i : open) {
     if (i == inferred) {
@@ -81,7 +86,8 @@ std::optional<Shape> ReshapeTarget(const Shape& from, const Shape& to) {
 const Value* EmitReshape(const Match& m, Patch& patch, const Value* x, const Shape& shape) {
   if (!x->shape()) return nullptr;
   const Shape from = *x->shape();
-  if (const std::optional<Ints> axes = ExtraOnes(from, shape)) return EmitUnsqueeze(patch, x, *axes);
+  if (const std::optional<Ints> axes = ExtraOnes(from, shape))
+    return EmitUnsqueeze(patch, x, *axes);
   if (const std::optional<Ints> axes = ExtraOnes(shape, from)) return EmitSqueeze(patch, x, *axes);
   const std::optional<Shape> target = ReshapeTarget(from, shape);
   if (const std::optional<Ints> ints = target ? ToInts(*target) : std::nullopt) {
@@ -96,7 +102,9 @@ const Value* EmitReshape(const Match& m, Patch& patch, const Value* x, const Sha
   }
   ShapeBuilder builder(m, patch, x);
   const bool has_allowzero = patch.opset() >= 14;
-  const Value* exact = has_allowzero && (!target || m.FindComputed(shape, 1, patch.follower())) ? builder.Vector(shape) : nullptr;
+  const Value* exact = has_allowzero && (!target || m.FindComputed(shape, 1, patch.follower()))
+                           ? builder.Vector(shape)
+                           : nullptr;
   if (exact) return patch.Add("Reshape", {x, exact}, {{"allowzero", int64_t{1}}});
   const Value* computed = target ? builder.Vector(*target) : nullptr;
   return computed ? patch.Add("Reshape", {x, computed}) : nullptr;
@@ -113,7 +121,9 @@ const Value* EmitSlice(Patch& patch, const Value* x, const std::vector<SliceRang
   }
   const bool has_steps = std::ranges::count(steps, 1) < std::ssize(steps);
   if (patch.opset() < 10) {
-    return has_steps ? nullptr : patch.Add("Slice", {x}, {{"starts", starts}, {"ends", ends}, {"axes", axes}});
+    return has_steps
+               ? nullptr
+               : patch.Add("Slice", {x}, {{"starts", starts}, {"ends", ends}, {"axes", axes}});
   }
   return patch.Add("Slice", {x, patch.IntList(starts), patch.IntList(ends), patch.IntList(axes),
                              has_steps ? patch.IntList(steps) : nullptr});
@@ -121,14 +131,17 @@ const Value* EmitSlice(Patch& patch, const Value* x, const std::vector<SliceRang
 
 Values EmitSplit(Patch& patch, const Value* x, int64_t axis, const Ints& sizes) {
   const int count = static_cast<int>(sizes.size());
-  return patch.opset() >= 13 ? patch.AddMulti("Split", {x, patch.IntList(sizes)}, {{"axis", axis}}, count)
-                             : patch.AddMulti("Split", {x}, {{"axis", axis}, {"split", sizes}}, count);
+  return patch.opset() >= 13
+             ? patch.AddMulti("Split", {x, patch.IntList(sizes)}, {{"axis", axis}}, count)
+             : patch.AddMulti("Split", {x}, {{"axis", axis}, {"split", sizes}}, count);
 }
 
-const Value* EmitReduce(Patch& patch, const Node& like, const Value* x, const Ints& axes, bool keep_dims) {
+const Value* EmitReduce(Patch& patch, const Node& like, const Value* x, const Ints& axes,
+                        bool keep_dims) {
   const Attribute keep("keepdims", int64_t{keep_dims});
-  return patch.opset() >= (like.Is("ReduceSum") ? 13 : 18) ? patch.Add(like.op(), {x, patch.IntList(axes)}, {keep})
-                                                           : patch.Add(like.op(), {x}, {{"axes", axes}, keep});
+  return patch.opset() >= (like.Is("ReduceSum") ? 13 : 18)
+             ? patch.Add(like.op(), {x, patch.IntList(axes)}, {keep})
+             : patch.Add(like.op(), {x}, {{"axes", axes}, keep});
 }
 
 const Value* EmitPad(Patch& patch, const Node& like, const Value* x, const Ints& pads) {

@@ -30,7 +30,8 @@ const Value* EmitSlice(Patch& patch, const Value* x, const std::vector<SliceRang
 Values EmitSplit(Patch& patch, const Value* x, int64_t axis, const Ints& sizes);
 
 // A reduction like `like`, which also shows how the opset passes axes. They must not be empty.
-const Value* EmitReduce(Patch& patch, const Node& like, const Value* x, const Ints& axes, bool keep_dims);
+const Value* EmitReduce(Patch& patch, const Node& like, const Value* x, const Ints& axes,
+                        bool keep_dims);
 
 // A Pad like `like`, with all begins and then all ends.
 const Value* EmitPad(Patch& patch, const Node& like, const Value* x, const Ints& pads);

@@ -10,7 +10,8 @@ bool IsAttentionMaskStep(const Node& node) {
   const Node* last = &node;
   for (int step = 0; step < 4 && last && !last->Is("Mul"); ++step) last = SoleUser(last->output());
   const Node* inverted = last && last->Is("Mul") ? ProducedBy(last->input(0), "Sub") : nullptr;
-  if (!inverted || ScalarOf(inverted->input(0)) != 1.0 || !(ScalarOf(last->input(1)) <= -1000.0)) return false;
+  if (!inverted || ScalarOf(inverted->input(0)) != 1.0 || !(ScalarOf(last->input(1)) <= -1000.0))
+    return false;
   const Node* cast = ProducedBy(inverted->input(1), "Cast");
   const Node* second = ProducedBy(cast ? cast->input(0) : inverted->input(1), "Unsqueeze");
   const Node* first = second ? ProducedBy(second->input(0), "Unsqueeze") : nullptr;
@@ -23,7 +24,8 @@ bool EndsWrittenOutOperator(const Node& node) {
       const Node* producer = input ? input->producer() : nullptr;
       if (!producer) return false;
       if (producer->Is("Erf") || producer->Is("Tanh") || producer->Is("Sqrt")) return true;
-      const bool is_arithmetic = producer->Is("Mul") || producer->Is("Add") || producer->Is("Div") || producer->Is("Cast");
+      const bool is_arithmetic =
+          producer->Is("Mul") || producer->Is("Add") || producer->Is("Div") || producer->Is("Cast");
       return is_arithmetic && steps > 1 && self(self, *producer, steps - 1);
     });
   };

@@ -14,7 +14,8 @@ namespace {
 bool IsNumber(const Value* value, double wanted, const Value* x) {
   const std::optional<double> number = ScalarOf(value);
   const double tolerance = value->dtype() == DType::kFloat16 ? 1e-3 : 2e-6;
-  return number && BroadcastsTo(value, x) && std::abs(*number - wanted) <= tolerance * std::abs(wanted);
+  return number && BroadcastsTo(value, x) &&
+         std::abs(*number - wanted) <= tolerance * std::abs(wanted);
 }
 
 // The same for the constant of a Mul or Div node, which is to scale by `factor`.
@@ -23,7 +24,9 @@ bool ScalesBy(const Node& node, const Value* constant, double factor, const Valu
 }
 
 // Runtimes have these activations for no other types.
-bool IsSingleOrHalf(const Value* x) { return x->dtype() == DType::kFloat || x->dtype() == DType::kFloat16; }
+bool IsSingleOrHalf(const Value* x) {
+  return x->dtype() == DType::kFloat || x->dtype() == DType::kFloat16;
+}
 
 // coefficient * x ^ power.
 struct Monomial {
@@ -32,7 +35,8 @@ struct Monomial {
 };
 
 // The value as a sum of monomials in x, for the few levels that an activation has.
-std::optional<std::vector<Monomial>> PolynomialIn(const Value* value, const Value* x, int depth = 6) {
+std::optional<std::vector<Monomial>> PolynomialIn(const Value* value, const Value* x,
+                                                  int depth = 6) {
   if (value == x) return std::vector<Monomial>{{1, 1}};
   if (const std::optional<double> number = ScalarOf(value); number && BroadcastsTo(value, x)) {
     return std::vector<Monomial>{{*number, 0}};
@@ -47,12 +51,14 @@ std::optional<std::vector<Monomial>> PolynomialIn(const Value* value, const Valu
     a->insert(a->end(), b->begin(), b->end());
     return a;
   }
-  if (node->Is("Pow") && node->input(0) == x && is_by_number && (*b)[0].coefficient == 3) return std::vector<Monomial>{{1, 3}};
+  if (node->Is("Pow") && node->input(0) == x && is_by_number && (*b)[0].coefficient == 3)
+    return std::vector<Monomial>{{1, 3}};
   if (node->Is("Div") && is_by_number) (*b)[0].coefficient = 1 / (*b)[0].coefficient;
   if (!node->Is("Mul") && !(node->Is("Div") && is_by_number)) return std::nullopt;
   std::vector<Monomial> product;
   for (const Monomial& s : *a) {
-    for (const Monomial& t : *b) product.push_back({s.coefficient * t.coefficient, s.power + t.power});
+    for (const Monomial& t : *b)
+      product.push_back({s.coefficient * t.coefficient, s.power + t.power});
   }
   return product;
 }
@@ -74,8 +80,9 @@ Rewrite FuseGelu(const Match& m, Patch& patch) {
   const bool is_exact = m.node("f").Is("Erf");
   const double slope = std::sqrt(2 / std::numbers::pi);
   if (!IsNumber(m["half"], 0.5, x) || !IsNumber(m["one"], 1, x) ||
-      !IsPolynomial(argument, x, is_exact ? std::vector<Monomial>{{std::sqrt(0.5), 1}}
-                                          : std::vector<Monomial>{{slope, 1}, {slope * 0.044715, 3}})) {
+      !IsPolynomial(argument, x,
+                    is_exact ? std::vector<Monomial>{{std::sqrt(0.5), 1}}
+                             : std::vector<Monomial>{{slope, 1}, {slope * 0.044715, 3}})) {
     return Skip("the constants are others");
   }
   return is_exact ? patch.Add("Gelu", {x}) : patch.Add("Gelu", {x}, {{"approximate", "tanh"}});
@@ -85,8 +92,9 @@ Rewrite FuseGelu(const Match& m, Patch& patch) {
 bool IsHardSigmoid(const Match& m, const Node& scaling) {
   const Value* x = m["x"];
   const Node& clip = m.node("clipped");
-  const bool has_bounds = m.opset() < 11 ? clip.GetFloat("min", -1) == 0 && clip.GetFloat("max", 0) == 6
-                                         : ScalarOf(clip.input(1)) == 0.0 && ScalarOf(clip.input(2)) == 6.0;
+  const bool has_bounds = m.opset() < 11
+                              ? clip.GetFloat("min", -1) == 0 && clip.GetFloat("max", 0) == 6
+                              : ScalarOf(clip.input(1)) == 0.0 && ScalarOf(clip.input(2)) == 6.0;
   return has_bounds && IsNumber(m["three"], 3, x) && ScalesBy(scaling, m["six"], 1.0 / 6, x);
 }
 
@@ -100,7 +108,8 @@ Rewrite FuseHardSigmoid(const Match& m, Patch& patch) {
 
 Rewrite FuseHardSwish(const Match& m, Patch& patch) {
   const Node& gate = m.node("gate");
-  if (std::abs(gate.GetFloat("alpha", 0.2F) - 1.0F / 6) > 1e-7F || gate.GetFloat("beta", 0.5F) != 0.5F) {
+  if (std::abs(gate.GetFloat("alpha", 0.2F) - 1.0F / 6) > 1e-7F ||
+      gate.GetFloat("beta", 0.5F) != 0.5F) {
     return Skip("the constants are others");
   }
   return patch.Add("HardSwish", {m["x"]});
@@ -117,8 +126,10 @@ Rewrite FuseLeakyRelu(const Match& m, Patch& patch) {
   const Value* x = m["x"];
   if (!IsSingleOrHalf(x)) return Skip("runtimes lack it for this type");
   const std::optional<double> slope = ScalarOf(m["slope"]);
-  const bool is_rectifier = m["zero"] ? IsNumber(m["zero"], 0, x) : slope > 0.0 && slope < 1.0 && m.root().num_inputs() == 2;
-  if (!slope || !is_rectifier || !BroadcastsTo(m["slope"], x)) return Skip("the constants are others");
+  const bool is_rectifier = m["zero"] ? IsNumber(m["zero"], 0, x)
+                                      : slope > 0.0 && slope < 1.0 && m.root().num_inputs() == 2;
+  if (!slope || !is_rectifier || !BroadcastsTo(m["slope"], x))
+    return Skip("the constants are others");
   return patch.Add("LeakyRelu", {x}, {{"alpha", static_cast<float>(*slope)}});
 }
 
@@ -128,17 +139,20 @@ std::optional<Ints> CommonAxes(const Match& m, std::initializer_list<const char*
   for (const char* name : names) {
     if (!m[name]) continue;
     const std::optional<Ints> axes = ReducedAxes(m, m.node(name));
-    if (!axes || axes->empty() || !KeepsDims(m.node(name)) || (common && common != axes)) return std::nullopt;
+    if (!axes || axes->empty() || !KeepsDims(m.node(name)) || (common && common != axes))
+      return std::nullopt;
     common = axes;
   }
   return common;
 }
 
-// Only the form that subtracts the maximum: without that, large inputs give NaN and Softmax would not.
+// Only the form that subtracts the maximum: without that, large inputs give NaN and Softmax would
+// not.
 Rewrite FuseSoftmax(const Match& m, Patch& patch) {
   const Value* x = m["x"];
   const std::optional<Ints> axes = CommonAxes(m, {"max", "sum"});
-  if (!axes || axes->size() != 1 || (m.opset() < 13 && (*axes)[0] != x->rank() - 1)) return Skip("the axes do not fit");
+  if (!axes || axes->size() != 1 || (m.opset() < 13 && (*axes)[0] != x->rank() - 1))
+    return Skip("the axes do not fit");
   return patch.Add("Softmax", {x}, {{"axis", (*axes)[0]}});
 }
 
@@ -156,11 +170,15 @@ Rewrite FuseNormalization(const Match& m, Patch& patch) {
   const int64_t axis = (*axes)[0];
   if (const std::optional<Ints> dims = ToInts(std::span(*x->shape()).subspan(axis))) {
     const Value* ones = patch.Fold("Expand", {patch.Scalar(x->dtype(), 1), patch.IntList(*dims)});
-    return patch.Add(m["mean"] ? "LayerNormalization" : "RMSNormalization", {x, ones}, {{"axis", axis - x->rank()}, guard});
+    return patch.Add(m["mean"] ? "LayerNormalization" : "RMSNormalization", {x, ones},
+                     {{"axis", axis - x->rank()}, guard});
   }
-  if (!m["mean"] || axis != 2 || !x->type().dim(1).is_constant()) return Skip("the normalized sizes are dynamic");
+  if (!m["mean"] || axis != 2 || !x->type().dim(1).is_constant())
+    return Skip("the normalized sizes are dynamic");
   const Value* channels = patch.IntList({x->type().dim(1).value()});
-  const auto all = [&](double number) { return patch.Fold("Expand", {patch.Scalar(x->dtype(), number), channels}); };
+  const auto all = [&](double number) {
+    return patch.Fold("Expand", {patch.Scalar(x->dtype(), number), channels});
+  };
   return patch.Add("InstanceNormalization", {x, all(1), all(0)}, {guard});
 }
 
@@ -169,7 +187,8 @@ Rewrite AbsorbIntoNormalization(const Match& m, Patch& patch) {
   const Node& norm = m.node("y");
   const Value *k = m["k"], *scale = norm.input(1), *bias = norm.input(2);
   const bool is_shift = m.root().Is("Add");
-  if (is_shift ? norm.Is("RMSNormalization") || bias : bias || Fill(scale) != 1.0) return Skip("it has one already");
+  if (is_shift ? norm.Is("RMSNormalization") || bias : bias || Fill(scale) != 1.0)
+    return Skip("it has one already");
   const std::optional<Ints> dims = scale->shape() ? ToInts(*scale->shape()) : std::nullopt;
   if (!dims || !k->is_initializer() || k->dtype() != scale->dtype() || !BroadcastsTo(k, m["y"]) ||
       Product(*k->shape()) != Product(*scale->shape()) || !BroadcastsTo(scale, k)) {
@@ -183,34 +202,64 @@ Rewrite AbsorbIntoNormalization(const Match& m, Patch& patch) {
 constexpr Numerics kRounding = Numerics::kRounding;
 
 constexpr Rule kRules[] = {
-    {.name = "fuse-gelu", .summary = "GELU, exact or with tanh, becomes Gelu (opset 20)",
-     .pattern = "Mul(Mul(x, Add(f:Erf|Tanh(u), #one)), #half); Mul(Mul(x, #half), Add(f:Erf|Tanh(u), #one));"
+    {.name = "fuse-gelu",
+     .summary = "GELU, exact or with tanh, becomes Gelu (opset 20)",
+     .pattern = "Mul(Mul(x, Add(f:Erf|Tanh(u), #one)), #half); Mul(Mul(x, #half), "
+                "Add(f:Erf|Tanh(u), #one));"
                 "Mul(x, Mul(Add(f:Erf|Tanh(u), #one), #half))",
-     .numerics = kRounding, .rewrite = FuseGelu},
-    {.name = "fuse-hard-sigmoid", .summary = "Clip(x + 3, 0, 6) / 6 => HardSigmoid(x)",
-     .pattern = "Mul|Div(clipped:Clip(Add(x, #three)), #six); Mul|Div(Mul(y, clipped:Clip(Add(x, #three))), #six)",
-     .numerics = kRounding, .rewrite = FuseHardSigmoid},
-    {.name = "fuse-hard-swish", .summary = "x * HardSigmoid(x) => HardSwish(x) (opset 14)",
-     .pattern = "Mul(x, gate:HardSigmoid(x))", .numerics = kRounding, .rewrite = FuseHardSwish},
-    {.name = "fuse-mish", .summary = "x * Tanh(Softplus(x)) => Mish(x) (opset 18)", .pattern = "Mul(x, Tanh(Softplus(x)))",
-     .numerics = kRounding, .rewrite = FuseMish},
-    {.name = "fuse-swish", .summary = "x * Sigmoid(x) => Swish(x) (opset 24)", .pattern = "Mul(x, Sigmoid(x))",
-     .numerics = kRounding, .rewrite = FuseSwish},
-    {.name = "fuse-leaky-relu", .summary = "Max(x, a * x), or the same with Where, becomes LeakyRelu",
-     .pattern = "Max(x, Mul(x, #slope)); Where(Greater|GreaterOrEqual(x, #zero), x, Mul(x, #slope))",
-     .numerics = Numerics::kSignOfZero, .rewrite = FuseLeakyRelu},
-    {.name = "fuse-softmax", .summary = "Exp(x - max) / sum => Softmax(x)",
-     .pattern = "Div(e:Exp(Sub(x, max:ReduceMax(x))), sum:ReduceSum(e))", .numerics = kRounding, .rewrite = FuseSoftmax},
-    {.name = "fuse-layer-norm", .summary = "(x - mean) / deviation => LayerNormalization (opset 17) or InstanceNormalization",
-     .pattern = "Div(d:Sub(x, mean:ReduceMean(x)), Sqrt(Add(variance:ReduceMean(Pow(d, #two)), #epsilon)));"
-                "Div(d:Sub(x, mean:ReduceMean(x)), Sqrt(Add(variance:ReduceMean(Mul(d, d)), #epsilon)))",
-     .numerics = kRounding, .rewrite = FuseNormalization},
-    {.name = "fuse-rms-norm", .summary = "x / root mean square => RMSNormalization (opset 23)",
+     .numerics = kRounding,
+     .rewrite = FuseGelu},
+    {.name = "fuse-hard-sigmoid",
+     .summary = "Clip(x + 3, 0, 6) / 6 => HardSigmoid(x)",
+     .pattern = "Mul|Div(clipped:Clip(Add(x, #three)), #six); Mul|Div(Mul(y, clipped:Clip(Add(x, "
+                "#three))), #six)",
+     .numerics = kRounding,
+     .rewrite = FuseHardSigmoid},
+    {.name = "fuse-hard-swish",
+     .summary = "x * HardSigmoid(x) => HardSwish(x) (opset 14)",
+     .pattern = "Mul(x, gate:HardSigmoid(x))",
+     .numerics = kRounding,
+     .rewrite = FuseHardSwish},
+    {.name = "fuse-mish",
+     .summary = "x * Tanh(Softplus(x)) => Mish(x) (opset 18)",
+     .pattern = "Mul(x, Tanh(Softplus(x)))",
+     .numerics = kRounding,
+     .rewrite = FuseMish},
+    {.name = "fuse-swish",
+     .summary = "x * Sigmoid(x) => Swish(x) (opset 24)",
+     .pattern = "Mul(x, Sigmoid(x))",
+     .numerics = kRounding,
+     .rewrite = FuseSwish},
+    {.name = "fuse-leaky-relu",
+     .summary = "Max(x, a * x), or the same with Where, becomes LeakyRelu",
+     .pattern =
+         "Max(x, Mul(x, #slope)); Where(Greater|GreaterOrEqual(x, #zero), x, Mul(x, #slope))",
+     .numerics = Numerics::kSignOfZero,
+     .rewrite = FuseLeakyRelu},
+    {.name = "fuse-softmax",
+     .summary = "Exp(x - max) / sum => Softmax(x)",
+     .pattern = "Div(e:Exp(Sub(x, max:ReduceMax(x))), sum:ReduceSum(e))",
+     .numerics = kRounding,
+     .rewrite = FuseSoftmax},
+    {.name = "fuse-layer-norm",
+     .summary = "(x - mean) / deviation => LayerNormalization (opset 17) or InstanceNormalization",
+     .pattern =
+         "Div(d:Sub(x, mean:ReduceMean(x)), Sqrt(Add(variance:ReduceMean(Pow(d, #two)), "
+         "#epsilon)));"
+         "Div(d:Sub(x, mean:ReduceMean(x)), Sqrt(Add(variance:ReduceMean(Mul(d, d)), #epsilon)))",
+     .numerics = kRounding,
+     .rewrite = FuseNormalization},
+    {.name = "fuse-rms-norm",
+     .summary = "x / root mean square => RMSNormalization (opset 23)",
      .pattern = "Div(x, Sqrt(Add(variance:ReduceMean(Pow(x, #two)), #epsilon)));"
                 "Div(x, Sqrt(Add(variance:ReduceMean(Mul(x, x)), #epsilon)))",
-     .numerics = kRounding, .rewrite = FuseNormalization},
-    {.name = "absorb-into-norm", .summary = "A normalization takes in the scale and shift that follow it",
-     .pattern = "Mul|Add(y:LayerNormalization|RMSNormalization, #k)", .numerics = kRounding, .rewrite = AbsorbIntoNormalization},
+     .numerics = kRounding,
+     .rewrite = FuseNormalization},
+    {.name = "absorb-into-norm",
+     .summary = "A normalization takes in the scale and shift that follow it",
+     .pattern = "Mul|Add(y:LayerNormalization|RMSNormalization, #k)",
+     .numerics = kRounding,
+     .rewrite = AbsorbIntoNormalization},
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ bool IsReshape(const Match& m, const Node& node) {
     return false;
   }
   return m.Has(node, kReshapes) ||
-         ((node.Is("Expand") || node.Is("Tile")) && Product(*node.input(0)->shape()) == Product(*node.output()->shape()) &&
+         ((node.Is("Expand") || node.Is("Tile")) &&
+          Product(*node.input(0)->shape()) == Product(*node.output()->shape()) &&
           BroadcastsTo(node.input(0), node.output()) && Product(*node.input(0)->shape()) != 0);
 }
 
@@ -53,13 +54,17 @@ Rewrite ShortenChain(const Match& m, Patch& patch) {
   if (IsAttentionMaskStep(m.root())) return Skip("runtimes fuse this mask");
   for (; chain.size() >= 2; chain.pop_back()) {
     // A Transpose that others need stays, so doing its work again would cost time.
-    const auto is_shared_transpose = [](const Node* n) { return n->Is("Transpose") && !n->output()->HasOneUse(); };
-    const bool repeats_work = !m.root().Is("Transpose") && std::any_of(chain.begin() + 1, chain.end(), is_shared_transpose);
+    const auto is_shared_transpose = [](const Node* n) {
+      return n->Is("Transpose") && !n->output()->HasOneUse();
+    };
+    const bool repeats_work = !m.root().Is("Transpose") &&
+                              std::any_of(chain.begin() + 1, chain.end(), is_shared_transpose);
     const Value* result = EmitChain(m, patch, chain);
     const Value* source = chain.back()->input(0);
     const Node* last = result && result != source ? result->producer() : nullptr;
     // One node that skips a shared one is progress too: that one may lose all its users.
-    const bool skips = last && last->input(0) == source && !(repeats_work && last->Is("Transpose")) &&
+    const bool skips = last && last->input(0) == source &&
+                       !(repeats_work && last->Is("Transpose")) &&
                        (!last->Is("Transpose") || chain.size() == 2);
     if (result && patch.Gain(result) >= (skips || result == source ? 0 : 1)) return result;
     patch.Clear();
@@ -70,7 +75,8 @@ Rewrite ShortenChain(const Match& m, Patch& patch) {
 // For when the rank is unknown, which the above needs.
 Rewrite MergeTransposes(const Match& m, Patch& patch) {
   const Ints first = m.node("t").GetInts("perm"), second = m.root().GetInts("perm");
-  if (first.empty() || first.size() != second.size() || !std::ranges::is_permutation(first, Iota(std::ssize(first))) ||
+  if (first.empty() || first.size() != second.size() ||
+      !std::ranges::is_permutation(first, Iota(std::ssize(first))) ||
       !std::ranges::is_permutation(first, second)) {
     return Skip("the permutations are unknown");
   }
@@ -111,7 +117,8 @@ Rewrite RepeatToGather(const Match& m, Patch& patch) {
   constexpr int64_t kMaxRows = 4096, kMinRowElements = 8;
   const Value* x = m["x"];
   const Value *narrow = m["narrow"], *wide = m["wide"];
-  if (!x->shape() || narrow->rank() != x->rank() + 1 || wide->rank() != narrow->rank() || m.out()->rank() != x->rank()) {
+  if (!x->shape() || narrow->rank() != x->rank() + 1 || wide->rank() != narrow->rank() ||
+      m.out()->rank() != x->rank()) {
     return Skip("it does not repeat one axis");
   }
   const int axis = std::ranges::mismatch(*x->shape(), *m.out()->shape()).in1 - x->shape()->begin();
@@ -119,7 +126,8 @@ Rewrite RepeatToGather(const Match& m, Patch& patch) {
   const Dim &rows = x->type().dim(axis), &total = m.out()->type().dim(axis);
   Shape expected = *x->shape();
   expected[axis] = total;
-  if (!rows.is_constant() || !total.is_constant() || rows == 0 || total.value() > kMaxRows || expected != *m.out()->shape()) {
+  if (!rows.is_constant() || !total.is_constant() || rows == 0 || total.value() > kMaxRows ||
+      expected != *m.out()->shape()) {
     return Skip("it does not repeat one axis");
   }
   const int64_t repeats = total.value() / rows.value();
@@ -140,17 +148,31 @@ Rewrite RepeatToGather(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "shorten-layout-chain", .summary = "Reshapes and Transposes in a row become their shortest equivalent",
-     .pattern = "@reshape|Transpose|Expand|Tile", .rewrite = ShortenChain},
-    {.name = "merge-transposes", .summary = "Two Transposes become one, whatever the sizes",
-     .pattern = "Transpose(t:Transpose(x))", .rewrite = MergeTransposes},
-    {.name = "merge-reshapes", .summary = "A Reshape to a full target skips the one before it",
-     .pattern = "Reshape(@reshape(x), target)", .rewrite = SkipReshape},
-    {.name = "merge-expands", .summary = "Two Expands become one", .pattern = "Expand(Expand(x), outer)", .rewrite = MergeExpands},
-    {.name = "repeat-to-gather", .summary = "Unsqueeze, Expand and Reshape that repeat rows become a Gather",
-     .pattern = "Reshape(wide:Expand|Tile(narrow:@reshape(x)))", .rewrite = RepeatToGather},
-    {.name = "transpose-to-reshape", .summary = "A Transpose that moves only axes of size 1 becomes a Reshape",
-     .pattern = "Transpose(x)", .phase = Phase::kLate, .rewrite = TransposeToReshape},
+    {.name = "shorten-layout-chain",
+     .summary = "Reshapes and Transposes in a row become their shortest equivalent",
+     .pattern = "@reshape|Transpose|Expand|Tile",
+     .rewrite = ShortenChain},
+    {.name = "merge-transposes",
+     .summary = "Two Transposes become one, whatever the sizes",
+     .pattern = "Transpose(t:Transpose(x))",
+     .rewrite = MergeTransposes},
+    {.name = "merge-reshapes",
+     .summary = "A Reshape to a full target skips the one before it",
+     .pattern = "Reshape(@reshape(x), target)",
+     .rewrite = SkipReshape},
+    {.name = "merge-expands",
+     .summary = "Two Expands become one",
+     .pattern = "Expand(Expand(x), outer)",
+     .rewrite = MergeExpands},
+    {.name = "repeat-to-gather",
+     .summary = "Unsqueeze, Expand and Reshape that repeat rows become a Gather",
+     .pattern = "Reshape(wide:Expand|Tile(narrow:@reshape(x)))",
+     .rewrite = RepeatToGather},
+    {.name = "transpose-to-reshape",
+     .summary = "A Transpose that moves only axes of size 1 becomes a Reshape",
+     .pattern = "Transpose(x)",
+     .phase = Phase::kLate,
+     .rewrite = TransposeToReshape},
 };
 
 }  // namespace

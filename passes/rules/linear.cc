@@ -19,13 +19,15 @@ Ints Along(int axis, int rank, int64_t size) {
 }
 
 // A ConvTranspose's weights are [groups, inputs, outputs, ...] with the first two merged.
-const Value* ScaleTransposedKernel(Patch& patch, const Node& conv, const std::vector<double>& scale) {
+const Value* ScaleTransposedKernel(Patch& patch, const Node& conv,
+                                   const std::vector<double>& scale) {
   const Value* w = conv.input(1);
   const int64_t inputs = w->constant()->dim(0), outputs = w->constant()->dim(1);
   const int64_t groups = conv.GetInt("group", 1);
   if (groups == 1) return ScaleWeights(patch, w, scale, Along(1, w->rank(), outputs));
   std::vector<double> factors;
-  for (int64_t i = 0; i < inputs * outputs; ++i) factors.push_back(scale[i / outputs / (inputs / groups) * outputs + i % outputs]);
+  for (int64_t i = 0; i < inputs * outputs; ++i)
+    factors.push_back(scale[i / outputs / (inputs / groups) * outputs + i % outputs]);
   Ints dims = Along(0, w->rank(), inputs);
   dims[1] = outputs;
   return ScaleWeights(patch, w, factors, dims);
@@ -35,36 +37,44 @@ const Value* ScaleTransposedKernel(Patch& patch, const Node& conv, const std::ve
 const Value* ScaleOutputs(Patch& patch, const Node& layer, const std::vector<double>& scale) {
   const Value* w = layer.input(1);
   if (layer.Is("ConvTranspose")) return ScaleTransposedKernel(patch, layer, scale);
-  const bool is_by_column = layer.Is("MatMul") || (layer.Is("Gemm") && layer.GetInt("transB", 0) == 0);
-  return ScaleWeights(patch, w, scale, Along(is_by_column ? w->rank() - 1 : 0, w->rank(), std::ssize(scale)));
+  const bool is_by_column =
+      layer.Is("MatMul") || (layer.Is("Gemm") && layer.GetInt("transB", 0) == 0);
+  return ScaleWeights(patch, w, scale,
+                      Along(is_by_column ? w->rank() - 1 : 0, w->rank(), std::ssize(scale)));
 }
 
 Rewrite AbsorbAffine(const Match& m, Patch& patch) {
   const Node& layer = m.node("y");
   const Value *y = m["y"], *w = layer.input(1), *bias = layer.input(2);
-  if (layer.num_outputs() > 1 || layer.GetInt("training_mode", 0) != 0 || layer.GetInt("spatial", 1) != 1 ||
-      (layer.Is("MatMul") && w->rank() < 2) || w->dtype() != y->dtype()) {
+  if (layer.num_outputs() > 1 || layer.GetInt("training_mode", 0) != 0 ||
+      layer.GetInt("spatial", 1) != 1 || (layer.Is("MatMul") && w->rank() < 2) ||
+      w->dtype() != y->dtype()) {
     return Skip("the layer has no output channels");
   }
   const int axis = layer.Is("MatMul") ? y->rank() - 1 : 1;
   const std::optional<ChannelAffine> affine = ChannelAffine::Of(m, m.root(), y, axis);
-  if (!affine || !y->type().dim(axis).is_constant() || (layer.Is("MatMul") && layer.input(0)->rank() < 1)) {
+  if (!affine || !y->type().dim(axis).is_constant() ||
+      (layer.Is("MatMul") && layer.input(0)->rank() < 1)) {
     return Skip("it is not a tame scale and shift by channel");
   }
   const int64_t channels = std::ssize(affine->scale);
   if (layer.Is("MatMul") && affine->shifts()) return Skip("MatMul has no bias");
   // A runtime looks for the weights right behind their DequantizeLinear, and for a bias to match.
   std::optional<std::vector<double>> shift = bias ? Numbers(bias) : std::vector(channels, 0.0);
-  if (!w->constant() || !shift || (bias && (bias->dtype() != y->dtype() || shift->empty() ||
-                                            (shift->size() != 1 && bias->type().dim(-1) != std::ssize(*shift))))) {
+  if (!w->constant() || !shift ||
+      (bias && (bias->dtype() != y->dtype() || shift->empty() ||
+                (shift->size() != 1 && bias->type().dim(-1) != std::ssize(*shift))))) {
     return Skip("the weights are not constant");
   }
   shift->resize(channels, shift->front());
   const double beta = layer.Is("Gemm") ? layer.GetFloat("beta", 1) : 1;
-  for (int64_t i = 0; i < channels; ++i) (*shift)[i] = (*shift)[i] * beta * affine->scale[i] + affine->shift[i];
+  for (int64_t i = 0; i < channels; ++i)
+    (*shift)[i] = (*shift)[i] * beta * affine->scale[i] + affine->shift[i];
 
-  Values inputs = InputsWith(layer, 1, affine->scales() ? ScaleOutputs(patch, layer, affine->scale) : w);
-  if (!inputs[1] || (y->dtype() == DType::kFloat16 && std::ranges::any_of(*shift, [](double b) { return std::abs(b) > 0x1p15; }))) {
+  Values inputs =
+      InputsWith(layer, 1, affine->scales() ? ScaleOutputs(patch, layer, affine->scale) : w);
+  if (!inputs[1] || (y->dtype() == DType::kFloat16 &&
+                     std::ranges::any_of(*shift, [](double b) { return std::abs(b) > 0x1p15; }))) {
     return Skip("the weights would overflow");
   }
   if (bias || affine->shifts()) {
@@ -81,11 +91,14 @@ Rewrite AbsorbInputScale(const Match& m, Patch& patch) {
   if (EndsWrittenOutOperator(scaling)) return Skip("runtimes fuse the scale with what precedes it");
   const bool is_conv = layer.Is("Conv");
   const std::optional<ChannelAffine> affine =
-      x->rank() < 2 || w->rank() < 2 || layer.GetInt("transA", 0) != 0 ? std::nullopt
-                                                                         : ChannelAffine::Of(m, scaling, x, is_conv ? 1 : x->rank() - 1);
-  if (!affine || !SameShape(x, m["y"]) || !AreTameFactors(affine->scale, x->dtype())) return Skip("it is not a tame scale by channel");
+      x->rank() < 2 || w->rank() < 2 || layer.GetInt("transA", 0) != 0
+          ? std::nullopt
+          : ChannelAffine::Of(m, scaling, x, is_conv ? 1 : x->rank() - 1);
+  if (!affine || !SameShape(x, m["y"]) || !AreTameFactors(affine->scale, x->dtype()))
+    return Skip("it is not a tame scale by channel");
   std::vector<double> factors = affine->scale;
-  Ints dims = Along(is_conv || layer.GetInt("transB", 0) != 0 ? 1 : w->rank() - 2, w->rank(), std::ssize(factors));
+  Ints dims = Along(is_conv || layer.GetInt("transB", 0) != 0 ? 1 : w->rank() - 2, w->rank(),
+                    std::ssize(factors));
   if (std::ranges::count(factors, factors[0]) == std::ssize(factors)) {
     factors.resize(1);
     dims.clear();
@@ -102,12 +115,14 @@ Rewrite AbsorbInputScale(const Match& m, Patch& patch) {
 // `value` times a constant, had by scaling the weights that it comes from. Null if there are none.
 const Value* Rescaled(const Match& m, Patch& patch, const Value* value, double factor, int depth) {
   const Node* node = value->producer();
-  if (depth == 0 || !node || node->graph() != m.root().graph() || !value->HasOneUse() || node->num_outputs() != 1 ||
-      !ProducedBy(value, node->op_type())) {
+  if (depth == 0 || !node || node->graph() != m.root().graph() || !value->HasOneUse() ||
+      node->num_outputs() != 1 || !ProducedBy(value, node->op_type())) {
     return nullptr;
   }
   const auto scaled = [&](const Value* weights) {
-    return weights->is_initializer() && weights->constant() ? ScaleWeights(patch, weights, {factor}, {}) : nullptr;
+    return weights->is_initializer() && weights->constant()
+               ? ScaleWeights(patch, weights, {factor}, {})
+               : nullptr;
   };
   Values inputs = InputsOf(*node);
   if (node->Is("MatMul") || node->Is("Gemm") || node->Is("Conv")) {
@@ -118,9 +133,12 @@ const Value* Rescaled(const Match& m, Patch& patch, const Value* value, double f
     if (inputs[0]->constant()) std::swap(inputs[0], inputs[1]);
     inputs[0] = inputs[1]->constant() ? Rescaled(m, patch, inputs[0], factor, depth - 1) : nullptr;
     if (!inputs[0] || !(inputs[1] = scaled(inputs[1]))) return nullptr;
-  } else if (m.Has(*node, kReshapes) || node->Is("Transpose") || node->Is("Slice") || node->Is("Gather")) {
+  } else if (m.Has(*node, kReshapes) || node->Is("Transpose") || node->Is("Slice") ||
+             node->Is("Gather")) {
     // An embedding table counts as weights.
-    inputs[0] = node->Is("Gather") && inputs[0]->constant() ? scaled(inputs[0]) : Rescaled(m, patch, inputs[0], factor, depth - 1);
+    inputs[0] = node->Is("Gather") && inputs[0]->constant()
+                    ? scaled(inputs[0])
+                    : Rescaled(m, patch, inputs[0], factor, depth - 1);
     if (!inputs[0]) return nullptr;
   } else {
     return nullptr;
@@ -133,7 +151,8 @@ Rewrite HoistScale(const Match& m, Patch& patch) {
   const Value* x = m["x"];
   const double factor = !number ? 0 : m.root().Is("Div") ? 1 / *number : *number;
   // In float16 small weights would underflow.
-  if (!AreTameFactors({factor}, x->dtype()) || x->dtype() == DType::kFloat16 || !BroadcastsTo(m["k"], x)) {
+  if (!AreTameFactors({factor}, x->dtype()) || x->dtype() == DType::kFloat16 ||
+      !BroadcastsTo(m["k"], x)) {
     return Skip("it is not a tame scalar");
   }
   const Value* result = Rescaled(m, patch, x, factor, 6);
@@ -142,16 +161,30 @@ Rewrite HoistScale(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "absorb-batch-norm", .summary = "Conv, ConvTranspose or Gemm absorbs the BatchNormalization after it",
-     .pattern = "BatchNormalization(y:Conv|ConvTranspose|Gemm|BatchNormalization)", .numerics = Numerics::kRounding, .rewrite = AbsorbAffine},
-    {.name = "absorb-scale-and-bias", .summary = "A layer absorbs a constant scale or shift of its output channels",
-     .pattern = "Add|Sub|Mul|Div(y:Conv|ConvTranspose|Gemm|MatMul|BatchNormalization|InstanceNormalization, #k);"
+    {.name = "absorb-batch-norm",
+     .summary = "Conv, ConvTranspose or Gemm absorbs the BatchNormalization after it",
+     .pattern = "BatchNormalization(y:Conv|ConvTranspose|Gemm|BatchNormalization)",
+     .numerics = Numerics::kRounding,
+     .rewrite = AbsorbAffine},
+    {.name = "absorb-scale-and-bias",
+     .summary = "A layer absorbs a constant scale or shift of its output channels",
+     .pattern = "Add|Sub|Mul|Div(y:Conv|ConvTranspose|Gemm|MatMul|BatchNormalization|"
+                "InstanceNormalization, #k);"
                 "Sub(#k, y:Conv|ConvTranspose|Gemm|BatchNormalization)",
-     .numerics = Numerics::kRounding, .rewrite = AbsorbAffine},
-    {.name = "absorb-input-scale", .summary = "Conv, Gemm or MatMul absorbs a constant scale of its input channels",
-     .pattern = "Conv|Gemm|MatMul(y:Mul|Div(x, #k), #w)", .numerics = Numerics::kRounding, .phase = Phase::kLate, .rewrite = AbsorbInputScale},
-    {.name = "hoist-scale", .summary = "A scalar factor moves through Reshapes, Transposes and biases into weights",
-     .pattern = "Mul|Div(x, #k)", .numerics = Numerics::kRounding, .phase = Phase::kLate, .rewrite = HoistScale},
+     .numerics = Numerics::kRounding,
+     .rewrite = AbsorbAffine},
+    {.name = "absorb-input-scale",
+     .summary = "Conv, Gemm or MatMul absorbs a constant scale of its input channels",
+     .pattern = "Conv|Gemm|MatMul(y:Mul|Div(x, #k), #w)",
+     .numerics = Numerics::kRounding,
+     .phase = Phase::kLate,
+     .rewrite = AbsorbInputScale},
+    {.name = "hoist-scale",
+     .summary = "A scalar factor moves through Reshapes, Transposes and biases into weights",
+     .pattern = "Mul|Div(x, #k)",
+     .numerics = Numerics::kRounding,
+     .phase = Phase::kLate,
+     .rewrite = HoistScale},
 };
 
 }  // namespace

@@ -14,7 +14,8 @@ namespace {
 // All the connected nodes that can work in another layout. It is changed whole or not at all.
 class Region {
  public:
-  Region(const Match& m, Patch& patch, Relayout relayout) : m_(m), patch_(patch), relayout_(std::move(relayout)) {}
+  Region(const Match& m, Patch& patch, Relayout relayout)
+      : m_(m), patch_(patch), relayout_(std::move(relayout)) {}
 
   // Returns whether the region is small, and has more layout changes to lose than to gain.
   bool Grow(const Value* seed) {
@@ -29,10 +30,14 @@ class Region {
     }
     int gain = 0;
     for (const Value* value : values_) {
-      const auto is_inner = [&](const Use& use) { return Contains(use.node) && use.index < data_inputs_.at(use.node); };
+      const auto is_inner = [&](const Use& use) {
+        return Contains(use.node) && use.index < data_inputs_.at(use.node);
+      };
       const auto is_exit = [&](const Use& use) { return use.index == 0 && IsExit(*use.node); };
-      const bool is_needed = value->is_graph_output() ||
-                             !std::ranges::all_of(value->uses(), [&](const Use& u) { return is_inner(u) || is_exit(u); });
+      const bool is_needed =
+          value->is_graph_output() || !std::ranges::all_of(value->uses(), [&](const Use& u) {
+            return is_inner(u) || is_exit(u);
+          });
       gain += std::ranges::count_if(value->uses(), is_exit);
       gain += Contains(value->producer()) ? -is_needed : IsEntry(value) ? !is_needed : -1;
     }
@@ -62,9 +67,15 @@ class Region {
 
  private:
   bool Contains(const Node* node) const { return data_inputs_.contains(node); }
-  bool IsExit(const Node& node) const { return node.graph() == m_.root().graph() && relayout_.IsDoneBy(m_, node); }
-  bool IsEntry(const Value* value) const { return value->producer() && relayout_.IsUndoneBy(m_, *value->producer()); }
-  int DataInputs(const Node& node) const { return Contains(&node) ? data_inputs_.at(&node) : relayout_.DataInputs(m_, node); }
+  bool IsExit(const Node& node) const {
+    return node.graph() == m_.root().graph() && relayout_.IsDoneBy(m_, node);
+  }
+  bool IsEntry(const Value* value) const {
+    return value->producer() && relayout_.IsUndoneBy(m_, *value->producer());
+  }
+  int DataInputs(const Node& node) const {
+    return Contains(&node) ? data_inputs_.at(&node) : relayout_.DataInputs(m_, node);
+  }
 
   void Add(const Value* value) {
     if (seen_.insert(value).second) values_.push_back(value);
@@ -114,7 +125,8 @@ class Region {
 Rewrite Move(const Match& m, Patch& patch, const Relayout& forward, const Relayout& backward) {
   for (const bool is_above : {true, false}) {
     Region region(m, patch, is_above ? forward : backward);
-    if (region.Grow(is_above ? m["x"] : m.out()) && region.Rewrite() && patch.Gain() > 0) return Values();
+    if (region.Grow(is_above ? m["x"] : m.out()) && region.Rewrite() && patch.Gain() > 0)
+      return Values();
     patch.Clear();
   }
   return Skip("nothing would cancel");
@@ -124,14 +136,16 @@ template <bool kWithSums>
 Rewrite MoveTranspose(const Match& m, Patch& patch) {
   const std::optional<Ints> permutation = Permutation(m.root());
   if (!permutation || permutation->empty()) return Skip("the rank is unknown");
-  return Move(m, patch, Relayout::Permuting(*permutation, kWithSums), Relayout::Permuting(Inverse(*permutation), kWithSums));
+  return Move(m, patch, Relayout::Permuting(*permutation, kWithSums),
+              Relayout::Permuting(Inverse(*permutation), kWithSums));
 }
 
 Rewrite MoveReshape(const Match& m, Patch& patch) {
   const Value* x = m["x"];
   if (!x->shape() || !m.out()->shape()) return Skip("the rank is unknown");
   if (x->type().contents) return Skip("it is shape arithmetic");
-  return Move(m, patch, Relayout::Reshaping(*x->shape(), *m.out()->shape()), Relayout::Reshaping(*m.out()->shape(), *x->shape()));
+  return Move(m, patch, Relayout::Reshaping(*x->shape(), *m.out()->shape()),
+              Relayout::Reshaping(*m.out()->shape(), *x->shape()));
 }
 
 // A reduction that drops its axes can read the untransposed tensor, if the others keep their order.
@@ -152,7 +166,8 @@ Rewrite SinkReshape(const Match& m, Patch& patch) {
   const Node& node = m.node("y");
   const Value *x = m["x"], *inner = m["inner"];
   const auto is_scalar = [&](const Value* v) { return !v || v == inner || v->rank() == 0; };
-  if (!std::ranges::all_of(node.inputs(), is_scalar)) return Skip("an operand depends on the shape");
+  if (!std::ranges::all_of(node.inputs(), is_scalar))
+    return Skip("an operand depends on the shape");
   if (!x->shape() || !m.out()->shape()) return Skip("the rank is unknown");
   Values inputs = InputsOf(node);
   std::ranges::replace(inputs, inner, x);
@@ -162,16 +177,32 @@ Rewrite SinkReshape(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "move-transposes", .summary = "Operators between Transposes work in the layout in which those cancel",
-     .pattern = "Transpose(x)", .phase = Phase::kLate, .rewrite = MoveTranspose<false>},
-    {.name = "move-transposes-past-sums", .summary = "The same where reductions or Softmax lie between them",
-     .pattern = "Transpose(x)", .numerics = Numerics::kRounding, .phase = Phase::kLate, .rewrite = MoveTranspose<true>},
-    {.name = "move-reshapes", .summary = "Operators between Reshapes work in the shape in which those cancel",
-     .pattern = "@reshape(x)", .phase = Phase::kLate, .rewrite = MoveReshape},
-    {.name = "join-reshapes", .summary = "Reshape(f(Reshape(x))) => Reshape(f(x)) for an elementwise f",
-     .pattern = "@reshape(y:@elementwise(inner:@reshape(x)))", .phase = Phase::kLate, .rewrite = SinkReshape},
-    {.name = "reduce-transposed", .summary = "A reduction absorbs the Transpose before it",
-     .pattern = "@reduction(t:Transpose(x))", .numerics = Numerics::kRounding, .rewrite = ReduceTransposed},
+    {.name = "move-transposes",
+     .summary = "Operators between Transposes work in the layout in which those cancel",
+     .pattern = "Transpose(x)",
+     .phase = Phase::kLate,
+     .rewrite = MoveTranspose<false>},
+    {.name = "move-transposes-past-sums",
+     .summary = "The same where reductions or Softmax lie between them",
+     .pattern = "Transpose(x)",
+     .numerics = Numerics::kRounding,
+     .phase = Phase::kLate,
+     .rewrite = MoveTranspose<true>},
+    {.name = "move-reshapes",
+     .summary = "Operators between Reshapes work in the shape in which those cancel",
+     .pattern = "@reshape(x)",
+     .phase = Phase::kLate,
+     .rewrite = MoveReshape},
+    {.name = "join-reshapes",
+     .summary = "Reshape(f(Reshape(x))) => Reshape(f(x)) for an elementwise f",
+     .pattern = "@reshape(y:@elementwise(inner:@reshape(x)))",
+     .phase = Phase::kLate,
+     .rewrite = SinkReshape},
+    {.name = "reduce-transposed",
+     .summary = "A reduction absorbs the Transpose before it",
+     .pattern = "@reduction(t:Transpose(x))",
+     .numerics = Numerics::kRounding,
+     .rewrite = ReduceTransposed},
 };
 
 }  // namespace

@@ -20,10 +20,14 @@ struct Padding {
 std::optional<Padding> PaddingOf(const Match& m, const Node& node) {
   const Value* x = node.input(0);
   const NodeView view = m.view(node);
-  if (!x->shape() || m.opset() < 2 || PadModeOf(view).value_or(PadMode::kEdge) != PadMode::kConstant) return std::nullopt;
+  if (!x->shape() || m.opset() < 2 ||
+      PadModeOf(view).value_or(PadMode::kEdge) != PadMode::kConstant)
+    return std::nullopt;
   const std::optional<Ints> pads = ToInts(PadsOf(view, x->rank()).value_or(Shape(1)));
-  const std::optional<double> fill = node.input(2) ? ScalarOf(node.input(2)) : node.GetFloat("value", 0);
-  if (!pads || !fill || std::ranges::any_of(*pads, [](int64_t pad) { return pad < 0; })) return std::nullopt;
+  const std::optional<double> fill =
+      node.input(2) ? ScalarOf(node.input(2)) : node.GetFloat("value", 0);
+  if (!pads || !fill || std::ranges::any_of(*pads, [](int64_t pad) { return pad < 0; }))
+    return std::nullopt;
   return Padding{*pads, *fill};
 }
 
@@ -31,7 +35,8 @@ Rewrite MergePads(const Match& m, Patch& patch) {
   const std::optional<Padding> first = PaddingOf(m, m.node("p"));
   std::optional<Padding> second = PaddingOf(m, m.root());
   if (!first || !second) return Skip("it is not a plain padding with a constant");
-  if (first->fill != second->fill || std::signbit(first->fill) != std::signbit(second->fill)) return Skip("the fills differ");
+  if (first->fill != second->fill || std::signbit(first->fill) != std::signbit(second->fill))
+    return Skip("the fills differ");
   for (size_t i = 0; i < first->pads.size(); ++i) second->pads[i] += first->pads[i];
   return EmitPad(patch, m.root(), m["x"], second->pads);
 }
@@ -43,7 +48,8 @@ bool PadsAlike(const Node& node, const Value* x, double fill) {
   if (node.GetInt("ceil_mode", 0) != 0) return false;
   const Ints own = node.GetInts("pads");
   if (node.Is("AveragePool")) {
-    return fill == 0 && (node.GetInt("count_include_pad", 0) != 0 || std::ranges::count(own, 0) == std::ssize(own));
+    return fill == 0 && (node.GetInt("count_include_pad", 0) != 0 ||
+                         std::ranges::count(own, 0) == std::ssize(own));
   }
   // A window of MaxPool that holds any real element ignores a fill that none is below.
   const bool never_wins = fill == -INFINITY || (fill == 0 && ProducedBy(x, "Relu"));
@@ -57,18 +63,22 @@ Rewrite AbsorbPad(const Match& m, Patch& patch) {
   const std::optional<Padding> padding = PaddingOf(m, m.node("p"));
   if (!padding) return Skip("it is not a plain padding with a constant");
   const std::string_view automatic = node.GetString("auto_pad", "NOTSET");
-  if (automatic != "NOTSET" && automatic != "VALID") return Skip("the operator works out its own padding");
-  if (!PadsAlike(node, x, padding->fill) || (node.Is("AveragePool") && m.opset() < 7)) return Skip("the operator pads in another way");
+  if (automatic != "NOTSET" && automatic != "VALID")
+    return Skip("the operator works out its own padding");
+  if (!PadsAlike(node, x, padding->fill) || (node.Is("AveragePool") && m.opset() < 7))
+    return Skip("the operator pads in another way");
   const int rank = x->rank(), spatial = rank - 2;
   const Ints& given = padding->pads;
-  if (spatial < 1 || given[0] + given[1] + given[rank] + given[rank + 1] != 0) return Skip("it pads the batch or the channels");
+  if (spatial < 1 || given[0] + given[1] + given[rank] + given[rank + 1] != 0)
+    return Skip("it pads the batch or the channels");
   Ints pads = automatic == "VALID" ? Ints() : node.GetInts("pads");
   pads.resize(2 * spatial);
   const Ints window = node.GetInts("kernel_shape");
   for (int i = 0; i < 2 * spatial; ++i) {
     const int axis = i % spatial;
     pads[i] += given[i / spatial * rank + 2 + axis];
-    if (node.op_type().ends_with("Pool") && pads[i] >= window[axis]) return Skip("a window would lie in the padding");
+    if (node.op_type().ends_with("Pool") && pads[i] >= window[axis])
+      return Skip("a window would lie in the padding");
   }
   Attributes changes = {{"pads", pads}, {"auto_pad", {}}};
   if (node.Is("AveragePool")) changes.emplace_back("count_include_pad", int64_t{1});
@@ -76,9 +86,15 @@ Rewrite AbsorbPad(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "merge-pads", .summary = "Two Pads with one constant become one", .pattern = "Pad(p:Pad(x))", .rewrite = MergePads},
-    {.name = "absorb-pad", .summary = "Conv and the pools absorb a Pad that they would do in the same way",
-     .pattern = "Conv|ConvInteger|AveragePool|MaxPool(p:*Pad(x))", .numerics = Numerics::kSignOfZero, .rewrite = AbsorbPad},
+    {.name = "merge-pads",
+     .summary = "Two Pads with one constant become one",
+     .pattern = "Pad(p:Pad(x))",
+     .rewrite = MergePads},
+    {.name = "absorb-pad",
+     .summary = "Conv and the pools absorb a Pad that they would do in the same way",
+     .pattern = "Conv|ConvInteger|AveragePool|MaxPool(p:*Pad(x))",
+     .numerics = Numerics::kSignOfZero,
+     .rewrite = AbsorbPad},
 };
 
 }  // namespace

@@ -19,7 +19,8 @@ constexpr int64_t kMaxNumbers = 1 << 16;
 bool IsNumeric(DType dtype) { return IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool; }
 
 std::optional<double> FillOf(const Tensor& tensor) {
-  if (!IsNumeric(tensor.dtype()) || tensor.size() == 0 || tensor.size() > kMaxNumbers) return std::nullopt;
+  if (!IsNumeric(tensor.dtype()) || tensor.size() == 0 || tensor.size() > kMaxNumbers)
+    return std::nullopt;
   const absl::StatusOr<Tensor> loaded = tensor.Load();
   if (!loaded.ok()) return std::nullopt;
   // The elements are all equal if the bytes equal themselves, shifted by one element.
@@ -27,7 +28,8 @@ std::optional<double> FillOf(const Tensor& tensor) {
   const int width = ElementSize(tensor.dtype());
   if (!std::equal(bytes + width, bytes + tensor.bytes_in_memory(), bytes)) return std::nullopt;
   const double number = ToDoubles(loaded->Reshaped({})).value()[0];
-  return IsFloat(tensor.dtype()) || std::abs(number) < 0x1p53 ? std::optional(number) : std::nullopt;
+  return IsFloat(tensor.dtype()) || std::abs(number) < 0x1p53 ? std::optional(number)
+                                                              : std::nullopt;
 }
 
 }  // namespace
@@ -53,19 +55,24 @@ Values InputsWith(const Node& node, int index, const Value* value) {
 bool SameShape(const Value* a, const Value* b) { return a->shape() && a->shape() == b->shape(); }
 
 bool HasOneElement(const Value* value) {
-  return value->shape() && std::ranges::all_of(*value->shape(), [](const Dim& dim) { return dim == 1; });
+  return value->shape() &&
+         std::ranges::all_of(*value->shape(), [](const Dim& dim) { return dim == 1; });
 }
 
 bool BroadcastsTo(const Shape& shape, const Shape& target) {
   return shape.size() <= target.size() &&
-         std::equal(shape.rbegin(), shape.rend(), target.rbegin(), [](const Dim& dim, const Dim& wanted) {
-           // Broadcast() takes compatibility for granted, so a constant must be matched outright.
-           return dim == 1 || dim == wanted || (!dim.is_constant() && Broadcast(dim, wanted) == wanted);
-         });
+         std::equal(shape.rbegin(), shape.rend(), target.rbegin(),
+                    [](const Dim& dim, const Dim& wanted) {
+                      // Broadcast() takes compatibility for granted, so a constant must be matched
+                      // outright.
+                      return dim == 1 || dim == wanted ||
+                             (!dim.is_constant() && Broadcast(dim, wanted) == wanted);
+                    });
 }
 
 bool BroadcastsTo(const Value* value, const Value* target) {
-  return value->rank() == 0 || (value->shape() && target->shape() && BroadcastsTo(*value->shape(), *target->shape()));
+  return value->rank() == 0 ||
+         (value->shape() && target->shape() && BroadcastsTo(*value->shape(), *target->shape()));
 }
 
 std::optional<std::vector<double>> Numbers(const Value* value) {
@@ -77,7 +84,8 @@ std::optional<std::vector<double>> Numbers(const Value* value) {
 
 std::optional<double> Fill(const Value* value) {
   for (int step = 0; step < 8; ++step) {
-    if (value->constant() && value->constant()->size() <= kMaxNumbers) return FillOf(*value->constant());
+    if (value->constant() && value->constant()->size() <= kMaxNumbers)
+      return FillOf(*value->constant());
     const Node* node = value->producer();
     if (!node || !IsUnderstood(*node)) break;
     if (node->Is("ConstantOfShape")) {
@@ -87,7 +95,8 @@ std::optional<double> Fill(const Value* value) {
     if (value->dtype() == DType::kBool) {
       if (const std::optional<bool> outcome = CertainOutcome(*node)) return *outcome;
     }
-    static constexpr std::string_view kKeepsFill[] = {"Expand", "Reshape", "Unsqueeze", "Squeeze", "Flatten", "Transpose", "Tile", "Slice"};
+    static constexpr std::string_view kKeepsFill[] = {
+        "Expand", "Reshape", "Unsqueeze", "Squeeze", "Flatten", "Transpose", "Tile", "Slice"};
     if (!node->op().is_standard() || std::ranges::count(kKeepsFill, node->op_type()) == 0) break;
     value = node->input(0);
   }

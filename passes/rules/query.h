@@ -26,7 +26,8 @@ bool BroadcastsTo(const Value* value, const Value* target);
 // The elements of a numeric constant of moderate size.
 std::optional<std::vector<double>> Numbers(const Value* value);
 // The number that all elements equal: of a constant, a ConstantOfShape, or a comparison whose
-// outcome is certain, however it is reshaped or expanded. Nullopt for an int64 that would be rounded.
+// outcome is certain, however it is reshaped or expanded. Nullopt for an int64 that would be
+// rounded.
 std::optional<double> Fill(const Value* value);
 // The number in a constant of one element.
 std::optional<double> ScalarOf(const Value* value);

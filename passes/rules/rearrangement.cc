@@ -24,7 +24,8 @@ std::optional<Ints> AxesInOrder(const Shape& shape, const Shape& blocks, const I
     axes.back().push_back(axis);
   }
   Ints result;
-  for (const int64_t block : order) result.insert(result.end(), axes[block].begin(), axes[block].end());
+  for (const int64_t block : order)
+    result.insert(result.end(), axes[block].begin(), axes[block].end());
   return result;
 }
 
@@ -81,7 +82,8 @@ bool Rearrangement::Transpose(const Ints& permutation) {
   const auto by_axis = FactorsByAxis();
   if (!by_axis) return false;
   factors_.clear();
-  for (const int64_t axis : permutation) factors_.insert(factors_.end(), (*by_axis)[axis].begin(), (*by_axis)[axis].end());
+  for (const int64_t axis : permutation)
+    factors_.insert(factors_.end(), (*by_axis)[axis].begin(), (*by_axis)[axis].end());
   shape_ = Permute(shape_, permutation);
   return true;
 }
@@ -103,14 +105,16 @@ const Value* Rearrangement::Emit(const Match& m, Patch& patch, const Value* x) c
   }
   if (blocks.size() <= 1) return EmitReshape(m, patch, x, shape_);
 
-  // Source block i is block backward[i] of the result, and result block i is source block forward[i].
+  // Source block i is block backward[i] of the result, and result block i is source block
+  // forward[i].
   Ints backward = Iota(std::ssize(blocks));
   std::ranges::sort(backward, {}, [&](int64_t i) { return block_places[i]; });
   const Ints forward = Inverse(backward);
   const Shape source_blocks = Permute(blocks, backward);
 
   if (const std::optional<Ints> axes = AxesInOrder(source_, source_blocks, forward)) {
-    return EmitReshape(m, patch, EmitTranspose(patch, x, WithOnesPlaced(*axes, source_, shape_)), shape_);
+    return EmitReshape(m, patch, EmitTranspose(patch, x, WithOnesPlaced(*axes, source_, shape_)),
+                       shape_);
   }
   const std::optional<Ints> axes = AxesInOrder(shape_, blocks, backward);
   x = EmitReshape(m, patch, x, axes ? Permute(shape_, *axes) : source_blocks);

@@ -17,8 +17,8 @@ class Rearrangement {
   // False if an axis cuts through a factor that it does not provably divide.
   bool Transpose(const Ints& permutation);
 
-  // Adds the fewest nodes that have this effect on `x`: at most Reshape, Transpose, Reshape. Null if
-  // a size cannot be computed.
+  // Adds the fewest nodes that have this effect on `x`: at most Reshape, Transpose, Reshape. Null
+  // if a size cannot be computed.
   const Value* Emit(const Match& m, Patch& patch, const Value* x) const;
 
  private:

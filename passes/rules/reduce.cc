@@ -10,13 +10,15 @@ namespace {
 
 // Those that leave a single element as it is, and can be taken in stages.
 bool IsPlain(const Node& node) {
-  return node.Is("ReduceSum") || node.Is("ReduceMean") || node.Is("ReduceMax") || node.Is("ReduceMin") || node.Is("ReduceProd");
+  return node.Is("ReduceSum") || node.Is("ReduceMean") || node.Is("ReduceMax") ||
+         node.Is("ReduceMin") || node.Is("ReduceProd");
 }
 
 Rewrite RemoveReduction(const Match& m, Patch& patch) {
   const Value* x = m["x"];
   const std::optional<Ints> axes = ReducedAxes(m, m.root());
-  if (!IsPlain(m.root()) || !axes || std::ranges::any_of(*axes, [&](int64_t axis) { return x->type().dim(axis) != 1; })) {
+  if (!IsPlain(m.root()) || !axes ||
+      std::ranges::any_of(*axes, [&](int64_t axis) { return x->type().dim(axis) != 1; })) {
     return Skip("it may combine elements");
   }
   return KeepsDims(m.root()) ? x : EmitSqueeze(patch, x, *axes);
@@ -25,7 +27,8 @@ Rewrite RemoveReduction(const Match& m, Patch& patch) {
 Rewrite ToggleKeepDims(const Match& m, Patch& patch) {
   const Node& node = m.node("y");
   const bool keep_dims = !KeepsDims(node);
-  const Value* result = patch.Copy(node, InputsOf(node), {{"keepdims", int64_t{keep_dims}}}).output();
+  const Value* result =
+      patch.Copy(node, InputsOf(node), {{"keepdims", int64_t{keep_dims}}}).output();
   if (!SameShape(result, m.out())) return Skip("the reshape does more than that");
   return result;
 }
@@ -36,10 +39,13 @@ Rewrite MergeReductions(const Match& m, Patch& patch) {
   const std::optional<Ints> later = ReducedAxes(m, second);
   // A mean of integers truncates at each stage.
   const DType dtype = m["x"]->dtype();
-  if (first.op() != second.op() || !IsPlain(first) || (first.Is("ReduceMean") && !IsFloat(dtype))) return Skip("they do not combine");
-  if (!axes || !later || axes->empty() || KeepsDims(first) != KeepsDims(second)) return Skip("the axes do not combine");
+  if (first.op() != second.op() || !IsPlain(first) || (first.Is("ReduceMean") && !IsFloat(dtype)))
+    return Skip("they do not combine");
+  if (!axes || !later || axes->empty() || KeepsDims(first) != KeepsDims(second))
+    return Skip("the axes do not combine");
   Ints remaining = Iota(m["x"]->rank());
-  if (!KeepsDims(first)) std::erase_if(remaining, [&](int64_t axis) { return std::ranges::count(*axes, axis) > 0; });
+  if (!KeepsDims(first))
+    std::erase_if(remaining, [&](int64_t axis) { return std::ranges::count(*axes, axis) > 0; });
   for (const int64_t axis : *later) axes->push_back(remaining[axis]);
   std::ranges::sort(*axes);
   axes->erase(std::unique(axes->begin(), axes->end()), axes->end());
@@ -47,12 +53,20 @@ Rewrite MergeReductions(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "remove-reduction", .summary = "A reduction over axes of size 1 goes", .pattern = "@reduction(x)",
-     .numerics = Numerics::kSignOfZero, .rewrite = RemoveReduction},
-    {.name = "toggle-keepdims", .summary = "A reduction absorbs the Squeeze or Unsqueeze of its axes",
-     .pattern = "@reshape(y:@reduction|ArgMax|ArgMin)", .rewrite = ToggleKeepDims},
-    {.name = "merge-reductions", .summary = "Two like reductions become one", .pattern = "@reduction(y:@reduction(x))",
-     .numerics = Numerics::kRounding, .rewrite = MergeReductions},
+    {.name = "remove-reduction",
+     .summary = "A reduction over axes of size 1 goes",
+     .pattern = "@reduction(x)",
+     .numerics = Numerics::kSignOfZero,
+     .rewrite = RemoveReduction},
+    {.name = "toggle-keepdims",
+     .summary = "A reduction absorbs the Squeeze or Unsqueeze of its axes",
+     .pattern = "@reshape(y:@reduction|ArgMax|ArgMin)",
+     .rewrite = ToggleKeepDims},
+    {.name = "merge-reductions",
+     .summary = "Two like reductions become one",
+     .pattern = "@reduction(y:@reduction(x))",
+     .numerics = Numerics::kRounding,
+     .rewrite = MergeReductions},
 };
 
 }  // namespace

@@ -27,12 +27,14 @@ std::optional<Ints> SpecialAxes(const Match& m, const Node& node) {
   Ints axes;
   if (node.Is("Slice")) {
     const auto slices = SliceAxesOf(m.view(node), rank).value_or(std::nullopt);
-    if (!slices || (m.opset() >= 10 && node.input(1)->dtype() != DType::kInt64)) return std::nullopt;
+    if (!slices || (m.opset() >= 10 && node.input(1)->dtype() != DType::kInt64))
+      return std::nullopt;
     for (const SliceAxis& slice : *slices) axes.push_back(slice.axis);
     return axes;
   }
   // Runtimes implement the other modes only for some axes.
-  const bool is_plain_pad = node.Is("Pad") && node.GetString("mode", "constant") == "constant" && m.opset() >= 2;
+  const bool is_plain_pad =
+      node.Is("Pad") && node.GetString("mode", "constant") == "constant" && m.opset() >= 2;
   const std::optional<Ints> pads = is_plain_pad ? ConstantPads(m, node) : std::nullopt;
   if (!pads) return std::nullopt;
   for (int axis = 0; axis < rank; ++axis) {
@@ -55,8 +57,8 @@ Relayout Relayout::Reshaping(const Shape& from, const Shape& to) {
   Relayout relayout;
   relayout.rank_ = static_cast<int>(from.size());
   const auto [from_first, to_first] = std::ranges::mismatch(from, to);
-  const auto [from_last, to_last] = std::mismatch(from.rbegin(), std::reverse_iterator(from_first), to.rbegin(),
-                                                  std::reverse_iterator(to_first));
+  const auto [from_last, to_last] = std::mismatch(from.rbegin(), std::reverse_iterator(from_first),
+                                                  to.rbegin(), std::reverse_iterator(to_first));
   relayout.first_ = static_cast<int>(from_first - from.begin());
   relayout.from_.assign(from_first, from_last.base());
   relayout.to_.assign(to_first, to_last.base());
@@ -92,17 +94,20 @@ std::optional<int64_t> Relayout::MapAxis(int64_t axis) const {
 
 bool Relayout::IsIndifferent(const Value* operand) const {
   if (!permutation_.empty()) return HasOneElement(operand);
-  return operand->shape() && operand->rank() < rank_ && operand->rank() <= rank_ - first_ - std::ssize(from_);
+  return operand->shape() && operand->rank() < rank_ &&
+         operand->rank() <= rank_ - first_ - std::ssize(from_);
 }
 
 bool Relayout::IsUndoneBy(const Match& m, const Node& node) const {
-  if (!permutation_.empty()) return ProducedBy(node.output(), "Transpose") && Permutation(node) == Inverse(permutation_);
+  if (!permutation_.empty())
+    return ProducedBy(node.output(), "Transpose") && Permutation(node) == Inverse(permutation_);
   return m.Has(node, kReshapes) && node.output()->shape() && node.input(0)->shape() &&
          Map(*node.output()->shape()) == node.input(0)->shape();
 }
 
 bool Relayout::IsDoneBy(const Match& m, const Node& node) const {
-  if (!permutation_.empty()) return ProducedBy(node.output(), "Transpose") && Permutation(node) == permutation_;
+  if (!permutation_.empty())
+    return ProducedBy(node.output(), "Transpose") && Permutation(node) == permutation_;
   return m.Has(node, kReshapes) && node.output()->shape() && node.input(0)->shape() &&
          Map(*node.input(0)->shape()) == node.output()->shape();
 }
@@ -110,11 +115,14 @@ bool Relayout::IsDoneBy(const Match& m, const Node& node) const {
 const Value* Relayout::Apply(const Match& m, Patch& patch, const Value* value) const {
   const std::optional<Shape> shape = Map(Padded(*value->shape()));
   if (permutation_.empty()) return shape ? EmitReshape(m, patch, value, *shape) : nullptr;
-  return EmitTranspose(patch, EmitUnsqueeze(patch, value, Iota(rank_ - value->rank())), permutation_);
+  return EmitTranspose(patch, EmitUnsqueeze(patch, value, Iota(rank_ - value->rank())),
+                       permutation_);
 }
 
-const Value* Relayout::Undo(const Match& m, Patch& patch, const Value* value, const Shape& original) const {
-  return permutation_.empty() ? EmitReshape(m, patch, value, original) : EmitTranspose(patch, value, Inverse(permutation_));
+const Value* Relayout::Undo(const Match& m, Patch& patch, const Value* value,
+                            const Shape& original) const {
+  return permutation_.empty() ? EmitReshape(m, patch, value, original)
+                              : EmitTranspose(patch, value, Inverse(permutation_));
 }
 
 std::optional<Ints> Relayout::MappedAxes(const Match& m, const Node& node) const {
@@ -129,15 +137,21 @@ std::optional<Ints> Relayout::MappedAxes(const Match& m, const Node& node) const
 }
 
 int Relayout::DataInputs(const Match& m, const Node& node) const {
-  const auto fits = [&](const Value* value) { return value && value->shape() && Map(*value->shape()); };
-  if (!IsUnderstood(node) || node.graph() != m.root().graph() || !std::ranges::all_of(node.outputs(), fits)) return 0;
+  const auto fits = [&](const Value* value) {
+    return value && value->shape() && Map(*value->shape());
+  };
+  if (!IsUnderstood(node) || node.graph() != m.root().graph() ||
+      !std::ranges::all_of(node.outputs(), fits))
+    return 0;
   if (m.Has(node, kElementwise)) {
     const auto is_operand = [&](const Value* value) {
       return !value || IsIndifferent(value) || (value->shape() && Map(Padded(*value->shape())));
     };
     // These take only operands that broadcast to their first.
     if ((node.Is("PRelu") || node.Is("Clip")) && !fits(node.input(0))) return 0;
-    return std::ranges::all_of(node.inputs(), is_operand) ? (node.Is("Clip") ? 1 : node.num_inputs()) : 0;
+    return std::ranges::all_of(node.inputs(), is_operand)
+               ? (node.Is("Clip") ? 1 : node.num_inputs())
+               : 0;
   }
   if (!fits(node.input(0))) return 0;
   const std::optional<Ints> axes = MappedAxes(m, node);
@@ -153,14 +167,16 @@ int Relayout::DataInputs(const Match& m, const Node& node) const {
   return std::ranges::all_of(node.inputs(), fits) ? node.num_inputs() : 0;
 }
 
-Values Relayout::Rewrite(const Match& m, Patch& patch, const Node& node, const Values& inputs) const {
+Values Relayout::Rewrite(const Match& m, Patch& patch, const Node& node,
+                         const Values& inputs) const {
   const auto copy = [&](const Values& operands, const Attributes& changes) {
     const Node& result = patch.Copy(node, operands, changes);
     return Values(result.outputs().begin(), result.outputs().end());
   };
   if (m.Has(node, kElementwise)) return copy(inputs, {});
   const Ints axes = *MappedAxes(m, node);
-  if (m.Has(node, kReduction)) return {EmitReduce(patch, node, inputs[0], axes, /*keep_dims=*/true)};
+  if (m.Has(node, kReduction))
+    return {EmitReduce(patch, node, inputs[0], axes, /*keep_dims=*/true)};
   if (node.Is("Slice")) {
     if (m.opset() < 10) return copy(inputs, {{"axes", axes}});
     return copy({inputs[0], inputs[1], inputs[2], patch.IntList(axes), node.input(4)}, {});

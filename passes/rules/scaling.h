@@ -16,7 +16,8 @@ bool AreTameFactors(const std::vector<double>& factors, DType dtype);
 struct ChannelAffine {
   // For a BatchNormalization in inference mode, or Add, Sub, Mul or Div with a constant, that has
   // `x` as its data. `axis` of x must have a static size, unless the numbers are all equal.
-  static std::optional<ChannelAffine> Of(const Match& m, const Node& node, const Value* x, int axis);
+  static std::optional<ChannelAffine> Of(const Match& m, const Node& node, const Value* x,
+                                         int axis);
 
   bool scales() const;
   bool shifts() const;
@@ -26,6 +27,7 @@ struct ChannelAffine {
 };
 
 // weights * factors, where the factors have these dims; null if float16 weights would overflow.
-const Value* ScaleWeights(Patch& patch, const Value* weights, const std::vector<double>& factors, Ints dims);
+const Value* ScaleWeights(Patch& patch, const Value* weights, const std::vector<double>& factors,
+                          Ints dims);
 
 }  // namespace onnx_opt

@@ -25,7 +25,8 @@ std::optional<int64_t> Position(const Value* given, int64_t size, bool may_be_en
 
 Rewrite TakeItem(const Match& m, Patch& /*patch*/) {
   const std::optional<Values> items = ItemsOf(m["s"]);
-  const std::optional<int64_t> position = items ? Position(m["i"], std::ssize(*items), false) : std::nullopt;
+  const std::optional<int64_t> position =
+      items ? Position(m["i"], std::ssize(*items), false) : std::nullopt;
   if (!position) return Skip("the item is unknown");
   return (*items)[*position];
 }
@@ -44,7 +45,8 @@ Rewrite EditItems(const Match& m, Patch& patch) {
   const int64_t size = std::ssize(*items);
   const Value* given = node.input(inserts ? 2 : 1);
   const std::optional<int64_t> position = given ? Position(given, size, inserts) : size - !inserts;
-  if (!position || (!inserts && size < 2)) return Skip("the position is unknown, or nothing is left");
+  if (!position || (!inserts && size < 2))
+    return Skip("the position is unknown, or nothing is left");
   if (inserts) {
     items->insert(items->begin() + *position, node.input(1));
   } else {
@@ -68,10 +70,12 @@ Rewrite SplitIntoItems(const Match& m, Patch& patch) {
   const Node& node = m.root();
   const Value *x = m["x"], *split = node.input(1);
   const auto dissolves = [](const Use& use) {
-    return (use.node->Is("SequenceAt") && ScalarOf(use.node->input(1))) || use.node->Is("SequenceLength") ||
+    return (use.node->Is("SequenceAt") && ScalarOf(use.node->input(1))) ||
+           use.node->Is("SequenceLength") ||
            (use.node->Is("ConcatFromSequence") && use.node->GetInt("new_axis", 0) == 0);
   };
-  if (m.out()->is_graph_output() || !std::ranges::all_of(m.out()->uses(), dissolves)) return Skip("the sequence is needed");
+  if (m.out()->is_graph_output() || !std::ranges::all_of(m.out()->uses(), dissolves))
+    return Skip("the sequence is needed");
   std::optional<Ints> sizes = split ? m.view(node).ints(1) : Ints{1};
   if (!x->shape() || !sizes) return Skip("the sizes are unknown");
   const int axis = AxisIn(node, 0, x->rank());
@@ -85,7 +89,8 @@ Rewrite SplitIntoItems(const Match& m, Patch& patch) {
   Values items;
   if (!split && !KeepsDims(node)) {
     for (int64_t i = 0; i < std::ssize(*sizes); ++i) {
-      items.push_back(patch.Add("Gather", {x, patch.Constant(Tensor::Scalar(i))}, {{"axis", int64_t{axis}}}));
+      items.push_back(
+          patch.Add("Gather", {x, patch.Constant(Tensor::Scalar(i))}, {{"axis", int64_t{axis}}}));
     }
   } else {
     items = EmitSplit(patch, x, axis, *sizes);
@@ -96,7 +101,8 @@ Rewrite SplitIntoItems(const Match& m, Patch& patch) {
 Rewrite ResolveOptional(const Match& m, Patch& patch) {
   const Value* content = m.root().input(0);
   if (const Node* wrapper = ProducedBy(content, "Optional")) content = wrapper->input(0);
-  const bool is_present = content && (content->type().is_tensor() || content->type().kind == Type::Kind::kSequence);
+  const bool is_present =
+      content && (content->type().is_tensor() || content->type().kind == Type::Kind::kSequence);
   if (content && !is_present) return Skip("the optional may be empty");
   if (m.root().Is("OptionalHasElement")) return patch.Constant(Tensor::Scalar(is_present));
   if (!content) return Skip("the optional may be empty");
@@ -104,15 +110,30 @@ Rewrite ResolveOptional(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "split-to-items", .summary = "SplitToSequence with known sizes becomes Split", .pattern = "SplitToSequence(x)", .rewrite = SplitIntoItems},
-    {.name = "sequence-item", .summary = "SequenceAt of known items is the item", .pattern = "SequenceAt(s, i)", .rewrite = TakeItem},
-    {.name = "sequence-length", .summary = "SequenceLength of known items is a constant", .pattern = "SequenceLength(s)", .rewrite = CountItems},
-    {.name = "sequence-edit", .summary = "Inserting into or erasing from known items gives known items",
-     .pattern = "SequenceInsert|SequenceErase(s)", .rewrite = EditItems},
-    {.name = "sequence-concat", .summary = "ConcatFromSequence of known items becomes Concat",
-     .pattern = "ConcatFromSequence(s:*SequenceConstruct)", .rewrite = ConcatItems},
-    {.name = "resolve-optional", .summary = "An optional that is known to be full or empty is resolved",
-     .pattern = "OptionalHasElement|OptionalGetElement", .rewrite = ResolveOptional},
+    {.name = "split-to-items",
+     .summary = "SplitToSequence with known sizes becomes Split",
+     .pattern = "SplitToSequence(x)",
+     .rewrite = SplitIntoItems},
+    {.name = "sequence-item",
+     .summary = "SequenceAt of known items is the item",
+     .pattern = "SequenceAt(s, i)",
+     .rewrite = TakeItem},
+    {.name = "sequence-length",
+     .summary = "SequenceLength of known items is a constant",
+     .pattern = "SequenceLength(s)",
+     .rewrite = CountItems},
+    {.name = "sequence-edit",
+     .summary = "Inserting into or erasing from known items gives known items",
+     .pattern = "SequenceInsert|SequenceErase(s)",
+     .rewrite = EditItems},
+    {.name = "sequence-concat",
+     .summary = "ConcatFromSequence of known items becomes Concat",
+     .pattern = "ConcatFromSequence(s:*SequenceConstruct)",
+     .rewrite = ConcatItems},
+    {.name = "resolve-optional",
+     .summary = "An optional that is known to be full or empty is resolved",
+     .pattern = "OptionalHasElement|OptionalGetElement",
+     .rewrite = ResolveOptional},
 };
 
 }  // namespace

@@ -43,13 +43,15 @@ Rewrite SimplifyExpand(const Match& m, Patch& patch) {
 
 Rewrite Rebuild(const Match& m, Patch& patch) {
   const Value* out = m.out();
-  const std::optional<Shape> contents = out && out->rank() <= 1 && m.root().num_outputs() == 1 &&
-                                                (out->dtype() == DType::kInt64 || out->dtype() == DType::kInt32)
-                                            ? KnownContents(*out)
-                                            : std::nullopt;
+  const std::optional<Shape> contents =
+      out && out->rank() <= 1 && m.root().num_outputs() == 1 &&
+              (out->dtype() == DType::kInt64 || out->dtype() == DType::kInt32)
+          ? KnownContents(*out)
+          : std::nullopt;
   if (!contents || out->constant()) return Skip("the contents are unknown");
   ShapeBuilder builder(m, patch);
-  const Value* result = out->rank() == 0 ? builder.Scalar((*contents)[0]) : builder.Vector(*contents);
+  const Value* result =
+      out->rank() == 0 ? builder.Scalar((*contents)[0]) : builder.Vector(*contents);
   if (!result) return Skip("the sizes cannot be had");
   result = EmitCast(patch, result, out->dtype());
   if (patch.Gain(result) <= 0) return Skip("it is no cheaper");
@@ -64,7 +66,8 @@ Rewrite HoistShape(const Match& m, Patch& patch) {
   if (!sizes || !source->shape()) return Skip("the rank is unknown");
   const auto gives_sizes = [&](const Value* value) {
     if (!value || !value->type().is_tensor() || value->constant() || !value->shape()) return false;
-    return m.opset() >= 15 ? !std::ranges::search(*value->shape(), *sizes).empty() : *value->shape() == *sizes;
+    return m.opset() >= 15 ? !std::ranges::search(*value->shape(), *sizes).empty()
+                           : *value->shape() == *sizes;
   };
   for (int step = 0; step < kMaxSteps && source->producer(); ++step) {
     const auto inputs = source->producer()->inputs();
@@ -84,7 +87,8 @@ Rewrite SimplifySliceBounds(const Match& m, Patch& patch) {
   const Node& node = m.root();
   const Value* x = m["x"];
   if (m["starts"]->constant() && m["ends"]->constant()) return Skip("the bounds are constant");
-  const auto axes = x->shape() ? SliceAxesOf(m.view(node), x->rank()).value_or(std::nullopt) : std::nullopt;
+  const auto axes =
+      x->shape() ? SliceAxesOf(m.view(node), x->rank()).value_or(std::nullopt) : std::nullopt;
   if (!axes) return Skip("the axes are unknown");
   std::vector<SliceRange> ranges;
   for (const SliceAxis& slice : *axes) {
@@ -92,7 +96,8 @@ Rewrite SimplifySliceBounds(const Match& m, Patch& patch) {
     const auto constant_for = [&](const Dim& bound) -> std::optional<int64_t> {
       if (bound.is_constant()) return bound.value();
       if (ProvablyLessEqual(size, bound)) return INT64_MAX;
-      return ProvablyLessEqual(0, bound) && ProvablyLess(bound, size) ? (bound - size).constant() : std::nullopt;
+      return ProvablyLessEqual(0, bound) && ProvablyLess(bound, size) ? (bound - size).constant()
+                                                                      : std::nullopt;
     };
     const std::optional<int64_t> start = constant_for(slice.start), end = constant_for(slice.end);
     if (!start || !end || !slice.step.is_constant() || slice.step.value() < 0) {
@@ -104,16 +109,28 @@ Rewrite SimplifySliceBounds(const Match& m, Patch& patch) {
 }
 
 constexpr Rule kRules[] = {
-    {.name = "simplify-reshape", .summary = "A computed Reshape target becomes a constant with 0 and -1, or a cheaper one",
-     .pattern = "Reshape(x, target)", .rewrite = ConstantTarget},
-    {.name = "simplify-expand", .summary = "A computed Expand target names only the sizes that grow",
-     .pattern = "Expand(x, target)", .rewrite = SimplifyExpand},
-    {.name = "simplify-slice", .summary = "Computed Slice bounds become constants that count from the end",
-     .pattern = "Slice(x, starts, ends)", .rewrite = SimplifySliceBounds},
-    {.name = "hoist-shape", .summary = "Shape reads the earliest value that has the sizes", .pattern = "Shape(x)", .rewrite = HoistShape},
-    {.name = "rebuild-shape", .summary = "Shape arithmetic is rebuilt from fewer nodes",
-     .pattern = "@elementwise|@reshape|@reduction|Shape|Size|Gather|Slice|Concat|Expand|Tile|ConstantOfShape",
-     .phase = Phase::kLate, .rewrite = Rebuild},
+    {.name = "simplify-reshape",
+     .summary = "A computed Reshape target becomes a constant with 0 and -1, or a cheaper one",
+     .pattern = "Reshape(x, target)",
+     .rewrite = ConstantTarget},
+    {.name = "simplify-expand",
+     .summary = "A computed Expand target names only the sizes that grow",
+     .pattern = "Expand(x, target)",
+     .rewrite = SimplifyExpand},
+    {.name = "simplify-slice",
+     .summary = "Computed Slice bounds become constants that count from the end",
+     .pattern = "Slice(x, starts, ends)",
+     .rewrite = SimplifySliceBounds},
+    {.name = "hoist-shape",
+     .summary = "Shape reads the earliest value that has the sizes",
+     .pattern = "Shape(x)",
+     .rewrite = HoistShape},
+    {.name = "rebuild-shape",
+     .summary = "Shape arithmetic is rebuilt from fewer nodes",
+     .pattern = "@elementwise|@reshape|@reduction|Shape|Size|Gather|Slice|Concat|Expand|Tile|"
+                "ConstantOfShape",
+     .phase = Phase::kLate,
+     .rewrite = Rebuild},
 };
 
 }  // namespace

@@ -40,11 +40,12 @@ ShapeBuilder::ShapeBuilder(const Match& m, Patch& patch, const Value* near) : m_
 }
 
 void ShapeBuilder::Explore(const Value* value, int& budget) {
-  if (!value || value->constant() || !value->type().is_tensor() || !value->shape() || --budget < 0) return;
+  if (!value || value->constant() || !value->type().is_tensor() || !value->shape() || --budget < 0)
+    return;
   const Node* node = value->producer();
   const bool is_arithmetic = value->type().contents != nullptr;
-  if (node && (is_arithmetic || m_.Has(*node, kReshapes) || node->Is("Transpose") || node->Is("Expand") ||
-               node->Is("ConstantOfShape"))) {
+  if (node && (is_arithmetic || m_.Has(*node, kReshapes) || node->Is("Transpose") ||
+               node->Is("Expand") || node->Is("ConstantOfShape"))) {
     for (const Value* input : node->inputs()) Explore(input, budget);
   }
   if (!is_arithmetic) {
@@ -69,10 +70,12 @@ const Value* ShapeBuilder::Find(const Shape& contents, int rank) const {
   return m_.FindComputed(contents, rank, patch_.follower());
 }
 
-const Value* ShapeBuilder::Pick(const Value* vector, const Shape& elements, const Shape& contents, int rank) {
+const Value* ShapeBuilder::Pick(const Value* vector, const Shape& elements, const Shape& contents,
+                                int rank) {
   if (rank == 1 && elements == contents) return vector;
   const Ints places = *Places(elements, contents);
-  return Remember(patch_.Add("Gather", {vector, patch_.Constant(Tensor::Of(places, Ints(rank, std::ssize(places))))}));
+  return Remember(patch_.Add(
+      "Gather", {vector, patch_.Constant(Tensor::Of(places, Ints(rank, std::ssize(places))))}));
 }
 
 const Value* ShapeBuilder::FromTensor(const Shape& contents, int rank) {
@@ -84,7 +87,9 @@ const Value* ShapeBuilder::FromTensor(const Shape& contents, int rank) {
     const auto run = std::ranges::search(dims, contents);
     if (rank == 1 && dims == contents) return Remember(patch_.Add("Shape", {tensor}));
     if (rank == 1 && run && patch_.opset() >= 15) {
-      return Remember(patch_.Add("Shape", {tensor}, {{"start", run.begin() - dims.begin()}, {"end", run.end() - dims.begin()}}));
+      return Remember(
+          patch_.Add("Shape", {tensor},
+                     {{"start", run.begin() - dims.begin()}, {"end", run.end() - dims.begin()}}));
     }
     if (!fallback) fallback = tensor;
   }
@@ -95,11 +100,14 @@ const Value* ShapeBuilder::FromTensor(const Shape& contents, int rank) {
 const Value* ShapeBuilder::InOneStep(const Shape& contents) {
   if (const Value* value = Find(contents, 1)) return value;
   // A Shape of a range of axes depends on no other node.
-  const auto is_run_of = [&](const Value* tensor) { return !std::ranges::search(*tensor->shape(), contents).empty(); };
+  const auto is_run_of = [&](const Value* tensor) {
+    return !std::ranges::search(*tensor->shape(), contents).empty();
+  };
   if (patch_.opset() < 15 || std::ranges::none_of(tensors_, is_run_of)) {
     for (const Value* value : computed_) {
       const Shape& elements = *value->type().contents;
-      if (value->rank() == 1 && Places(elements, contents)) return Pick(value, elements, contents, 1);
+      if (value->rank() == 1 && Places(elements, contents))
+        return Pick(value, elements, contents, 1);
     }
   }
   return FromTensor(contents, 1);
@@ -114,10 +122,12 @@ const Value* ShapeBuilder::Vector(const Shape& contents) {
     // The longest piece that is at hand; else the longest of dynamic sizes that one node gives.
     auto last = contents.end();
     const Value* piece = nullptr;
-    for (; last != first && !(piece = Find(Shape(first, last), 1)); --last) {}
+    for (; last != first && !(piece = Find(Shape(first, last), 1)); --last) {
+    }
     if (!piece) {
       last = std::find_if(first, contents.end(), std::mem_fn(&Dim::is_constant));
-      for (; last - first > 1 && !(piece = InOneStep(Shape(first, last))); --last) {}
+      for (; last - first > 1 && !(piece = InOneStep(Shape(first, last))); --last) {
+      }
     }
     if (!piece && !(piece = Single(*first, 1))) return nullptr;
     pieces.push_back(piece);
@@ -126,7 +136,9 @@ const Value* ShapeBuilder::Vector(const Shape& contents) {
   return Remember(patch_.Add("Concat", pieces, {{"axis", int64_t{0}}}));
 }
 
-const Value* ShapeBuilder::Scalar(const Dim& dim) { return dim.is_known() ? Single(dim, 0) : nullptr; }
+const Value* ShapeBuilder::Scalar(const Dim& dim) {
+  return dim.is_known() ? Single(dim, 0) : nullptr;
+}
 
 const Value* ShapeBuilder::Single(const Dim& dim, int rank) {
   if (const Value* value = rank == 1 ? InOneStep({dim}) : Find({dim}, 0)) return value;
@@ -149,7 +161,8 @@ const Value* ShapeBuilder::Atom(const DimAtom& atom, int rank) {
   using Kind = DimAtom::Kind;
   const std::vector<Dim>& operands = atom.operands;
   // Div truncates, and Min and Max take integers only from opset 12 on.
-  if (atom.kind == Kind::kFloorDiv && ProvablyLessEqual(0, operands[0]) && ProvablyLess(0, operands[1])) {
+  if (atom.kind == Kind::kFloorDiv && ProvablyLessEqual(0, operands[0]) &&
+      ProvablyLess(0, operands[1])) {
     return Combine("Div", Single(operands[0], rank), Single(operands[1], rank));
   }
   if ((atom.kind != Kind::kMin && atom.kind != Kind::kMax) || patch_.opset() < 12) return nullptr;
@@ -162,7 +175,8 @@ const Value* ShapeBuilder::Atom(const DimAtom& atom, int rank) {
 
 const Value* ShapeBuilder::Arithmetic(const Dim& dim, int rank) {
   if (const DimAtom* atom = dim.atom()) return Atom(*atom, rank);
-  if (dim.value() != 0) return Combine("Add", Single(dim - dim.value(), rank), Single(dim.value(), rank));
+  if (dim.value() != 0)
+    return Combine("Add", Single(dim - dim.value(), rank), Single(dim.value(), rank));
   const DimTerm& last = dim.terms().back();
   if (dim.terms().size() == 1) {
     const Dim factor = last.coefficient != 1 ? Dim(last.coefficient) : AsDim(*last.factors.back());

@@ -6,8 +6,9 @@
 
 namespace onnx_opt {
 
-// Adds to a patch the cheapest nodes that it can find for given symbolic int64 contents. It draws on
-// what is computed already, and on the sizes of the tensors around the place of insertion and `near`.
+// Adds to a patch the cheapest nodes that it can find for given symbolic int64 contents. It draws
+// on what is computed already, and on the sizes of the tensors around the place of insertion and
+// `near`.
 class ShapeBuilder {
  public:
   ShapeBuilder(const Match& m, Patch& patch, const Value* near = nullptr);

@@ -91,6 +91,18 @@ TEST_CASE("Scan of opset 8 pads short sequences with zeros") {
   CheckClose(outputs[1], T("float[2,3] {1, 3, 6, 4, 9, 0}"));
 }
 
+TEST_CASE("a modifier of FlexAttention may capture values") {
+  const Model model = Parse(R"(
+    <ir_version: 10, opset_import: ["" : 26, "ai.onnx.preview" : 1]>
+    g (float[1,1,1,1] q, float[1,1,2,1] v, float[2] bias) => (y) {
+      y = ai.onnx.preview.FlexAttention<
+          score_mod = m (float[1,1,1,2] s) => (float[1,1,1,2] t) { t = Add(s, bias) }>(q, v, v)
+    })");
+  const std::vector<Datum> inputs = {T("float[1,1,1,1] {0}"), T("float[1,1,2,1] {3, 7}"),
+                                     T("float[2] {-1000, 0}")};
+  CheckClose(Run(model, inputs)[0], T("float[1,1,1,1] {7}"));
+}
+
 TEST_CASE("sequences of strings are split, edited and joined") {
   const Model model = Parse(R"(
     g (string[2,3] x, int64 at) => (y) <int64 two = {2}, int64 front = {0}> {

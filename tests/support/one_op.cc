@@ -15,10 +15,10 @@ Model ModelOf(const OneOp& op, const std::vector<bool>& present) {
   outputs.reserve(op.outputs);
   for (int i = 0; i < op.outputs; ++i) outputs.push_back(absl::StrCat("y", i));
   const std::string results = absl::StrJoin(outputs, ", ");
-  return Parse(absl::StrCat("<ir_version: 10, opset_import: [\"",
-                            op.call.starts_with("ai.onnx.ml") ? "ai.onnx.ml" : "", "\" : ", op.opset,
-                            "]> g (", absl::StrJoin(declared, ", "), ") => (", results, ") { ",
-                            results, " = ", op.call, "(", absl::StrJoin(inputs, ", "), ") }"));
+  return Parse(absl::StrCat(
+      "<ir_version: 10, opset_import: [\"", op.call.starts_with("ai.onnx.ml") ? "ai.onnx.ml" : "",
+      "\" : ", op.opset, "]> g (", absl::StrJoin(declared, ", "), ") => (", results, ") { ",
+      results, " = ", op.call, "(", absl::StrJoin(inputs, ", "), ") }"));
 }
 
 std::pair<Model, std::vector<Datum>> Prepare(const OneOp& op, const Operands& inputs) {

@@ -9,8 +9,8 @@ namespace onnx_opt {
 
 // A value, or a tensor in the text form that T() reads. "" leaves an input out.
 struct Operand {
-  Operand(Datum value) : datum(std::move(value)) {}                      // NOLINT: implicit.
-  Operand(Tensor tensor) : datum(std::move(tensor)) {}                   // NOLINT: implicit.
+  Operand(Datum value) : datum(std::move(value)) {}                       // NOLINT: implicit.
+  Operand(Tensor tensor) : datum(std::move(tensor)) {}                    // NOLINT: implicit.
   Operand(const char* text) : datum(*text ? Datum(T(text)) : Datum()) {}  // NOLINT: implicit.
 
   Datum datum;
@@ -26,7 +26,8 @@ struct OneOp {
   // These also audit the shape rule.
   std::vector<Datum> RunAll(const Operands& inputs) const;
   Tensor Run(const Operands& inputs) const { return RunAll(inputs)[0].tensor(); }
-  void Gives(const Operands& inputs, const Operands& expected, const Tolerance& tolerance = {}) const;
+  void Gives(const Operands& inputs, const Operands& expected,
+             const Tolerance& tolerance = {}) const;
 
   void Refuses(const Operands& inputs, std::string_view part_of_message) const;
 

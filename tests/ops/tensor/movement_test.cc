@@ -88,9 +88,9 @@ TEST_CASE("indexed copies agree with a loop over the elements") {
 TEST_CASE("copies larger than one piece of work are whole") {
   const int64_t size = 2 * kCopyGrain + 5;
   const Tensor x = Numbered(DType::kFloat, {size});
-  OneOp{"Concat<axis=0>"}.Gives({x, x}, {Tabulate(DType::kFloat, {2 * size}, [&](const Ints& at) {
-                                  return at[0] % size + 1;
-                                })});
+  OneOp{"Concat<axis=0>"}.Gives(
+      {x, x},
+      {Tabulate(DType::kFloat, {2 * size}, [&](const Ints& at) { return at[0] % size + 1; })});
 }
 
 TEST_CASE("Constant takes every form of attribute") {
@@ -121,7 +121,8 @@ TEST_CASE("Range neither overflows nor runs away") {
 TEST_CASE("Slice clamps extreme bounds and steps") {
   const auto one = [](int64_t value) { return Tensor::Vector<int64_t>({value}); };
   const Operand x = "int8[2,2] {1,2,3,4}";
-  OneOp{"Slice"}.Gives({x, one(INT64_MAX), one(INT64_MIN), "", one(INT64_MIN)}, {"int8[1,2] {3,4}"});
+  OneOp{"Slice"}.Gives({x, one(INT64_MAX), one(INT64_MIN), "", one(INT64_MIN)},
+                       {"int8[1,2] {3,4}"});
   OneOp{"Slice"}.Gives({x, one(INT64_MIN), one(INT64_MAX), one(-1), one(INT64_MAX)},
                        {"int8[2,1] {1,3}"});
   OneOp{"Slice<starts=[1], ends=[9], axes=[1]>", 9}.Gives({x}, {"int8[2,1] {2,4}"});
@@ -181,8 +182,8 @@ TEST_CASE("scatter reductions work in each type's own arithmetic") {
 TEST_CASE("sorting puts NaN last, equates zeros and keeps ties in order") {
   const Operand x = "float[5] {0, nan, -0.0, -inf, nan}";
   OneOp{"TopK", 21, 2}.Gives({x, "int64[1] {3}"}, {"float[3] {nan,nan,0}", "int64[3] {1,4,0}"});
-  OneOp{"Unique", 21, 4}.Gives(
-      {x}, {"float[3] {-inf,0,nan}", "int64[3] {3,0,1}", "int64[5] {1,2,1,0,2}", "int64[3] {1,2,2}"});
+  OneOp{"Unique", 21, 4}.Gives({x}, {"float[3] {-inf,0,nan}", "int64[3] {3,0,1}",
+                                     "int64[5] {1,2,1,0,2}", "int64[3] {1,2,2}"});
   OneOp{"TopK<k=1>", 9, 2}.Gives({"uint64[2] {1,18446744073709551615}"},
                                  {"uint64[1] {18446744073709551615}", "int64[1] {1}"});
   OneOp{"Unique"}.Gives({R"(string[3] {"b","a","b"})"}, {R"(string[2] {"a","b"})"});
@@ -196,8 +197,8 @@ TEST_CASE("NonZero goes by value, not by bits") {
 TEST_CASE("string operators handle UTF-8, limits and bad patterns") {
   OneOp{R"(StringNormalizer<case_change_action="UPPER", stopwords=["été"]>)"}.Gives(
       {R"(string[2] {"ÉTÉ", "жара"})"}, {R"(string[1] {"ЖАРА"})"});
-  OneOp{"StringSplit<maxsplit=1>", 21, 2}.Gives({R"(string[2] {" a  b c", ""})"},
-                                                {R"(string[2,2] {"a","b c","",""})", "int64[2] {2,0}"});
+  OneOp{"StringSplit<maxsplit=1>", 21, 2}.Gives(
+      {R"(string[2] {" a  b c", ""})"}, {R"(string[2,2] {"a","b c","",""})", "int64[2] {2,0}"});
   OneOp{R"(RegexFullMatch<pattern="[a">)"}.Refuses({R"(string {"a"})"}, "bad pattern");
 }
 

@@ -57,7 +57,8 @@ TEST_CASE("GridSample takes every element type") {
       .Gives({"uint8[1,1,4] {0,0,255,255}", "float[1,2,1] {-0.5,0.5}"}, {"uint8[1,1,2] {0,255}"});
   GridSample("nearest", "zeros")
       .Gives({R"(string[1,1,2] {"a","b"})", "float[1,2,1] {0.5,2}"}, {R"(string[1,1,2] {"b",""})"});
-  GridSample("linear", "zeros").Refuses({"bool[1,1,1] {1}", Point(0)}, "only in the mode 'nearest'");
+  GridSample("linear", "zeros")
+      .Refuses({"bool[1,1,1] {1}", Point(0)}, "only in the mode 'nearest'");
   GridSample("linear", "zeros").Gives({kRow, "double[1,1,1] {0}"}, {Point(25)});
 }
 
@@ -79,7 +80,8 @@ TEST_CASE("GridSample gives the image back at its own pixels, in any rank") {
     const Tensor x = RandomTensor(DType::kDouble, image);
     std::vector<double> grid;
     for (int64_t point = 0; point < x.size() / 3; ++point) {
-      for (int64_t axis = std::ssize(spatial) - 1, rest = point; axis >= 0; rest /= spatial[axis--]) {
+      for (int64_t axis = std::ssize(spatial) - 1, rest = point; axis >= 0;
+           rest /= spatial[axis--]) {
         grid.push_back((2.0 * (rest % spatial[axis]) + 1) / spatial[axis] - 1);
       }
     }
@@ -116,8 +118,9 @@ TEST_CASE("Resize with align_corners counts a fractional length from opset 19 on
 TEST_CASE("Resize rounds and saturates integers, and copies strings") {
   OneOp{R"(Resize<mode="cubic">)"}.Gives({"uint8[2] {0,255}", "", "float[1] {2}"},
                                          {"uint8[4] {0,58,197,255}"});
-  OneOp{"Resize", 11}.Gives({R"(string[2] {"a","b"})", "float[0] {}", "float[0] {}", "int64[1] {4}"},
-                            {R"(string[4] {"a","a","b","b"})"});
+  OneOp{"Resize", 11}.Gives(
+      {R"(string[2] {"a","b"})", "float[0] {}", "float[0] {}", "int64[1] {4}"},
+      {R"(string[4] {"a","a","b","b"})"});
 }
 
 TEST_CASE("Resize refuses scales and sizes that mean nothing") {
@@ -138,7 +141,8 @@ TEST_CASE("region pooling checks its regions") {
   max_pool.Refuses({x, "float[1,5] {1,0,0,2,1}"}, "index 1 is out of range");
   max_pool.Refuses({x, "float[1,5] {0,0,0,nan,1}"}, "cannot pool");
   OneOp{"RoiAlign", 16}.Gives({x, "float[1,4] {0,0,1,1}", "int64[1] {0}"}, {"float[1,1,1,1] {1}"});
-  OneOp{"RoiAlign", 10}.Gives({x, "float[1,4] {0,0,1,1}", "int64[1] {0}"}, {"float[1,1,1,1] {3.25}"});
+  OneOp{"RoiAlign", 10}.Gives({x, "float[1,4] {0,0,1,1}", "int64[1] {0}"},
+                              {"float[1,1,1,1] {3.25}"});
   OneOp{"RoiAlign"}.Refuses({x, "float[1,4] {0,0,1e30,1}", "int64[1] {0}"}, "cannot sample");
   OneOp{"RoiAlign"}.Gives({x, "float[0,4] {}", "int64[0] {}"}, {"float[0,1,1,1] {}"});
 }

@@ -89,7 +89,8 @@ TEST_CASE("rules compute with symbols, and state what must agree") {
   CHECK(OneOp{"Tile"}.Infers({Shaped({1, n}), Holding({m, 2})}) == "[m,2*n]");
   CHECK(OneOp{"Pad"}.Infers({Shaped({n}), Holding({1, m})}) == Text({n + m + 1}));
   CHECK(OneOp{"Range"}.Infers({Holding({n}), Holding({n + m}), Holding({1})}) == "[m]");
-  CHECK(OneOp{"Range"}.Infers({Holding({n}), Holding({0}), Holding({-2})}) == Text({CeilDiv(n, 2)}));
+  CHECK(OneOp{"Range"}.Infers({Holding({n}), Holding({0}), Holding({-2})}) ==
+        Text({CeilDiv(n, 2)}));
   CHECK(OneOp{"Gather"}.Infers({Shaped({n, m}), Holding({0})}) == "[1,m]; n > 0");
   CHECK(OneOp{"Upsample<scales=[2.0, 1.5, 1.1]>", 7}.Infers({Shaped({n, m, n})}) ==
         Text({2 * n, FloorDiv(3 * m, 2), Dim()}));

@@ -1,0 +1,22 @@
+cc_binary(
+    name = "operators",
+    srcs = ["operators.cc"],
+    deps = [
+        "//ops",
+        "//runtime",
+        "//third_party:onnx",
+    ],
+)
+
+sh_test(
+    name = "operators_test",
+    srcs = ["page_is_current.sh"],
+    args = [
+        "$(location :operators)",
+        "$(location //:docs/operators.md)",
+    ],
+    data = [
+        ":operators",
+        "//:docs/operators.md",
+    ],
+)
