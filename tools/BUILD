@@ -10,6 +10,7 @@ onnx_opt_library(
     deps = [
         "//ir",
         "//ir/io",
+        "//ops",
         "//passes",
         "//runtime",
         "//third_party:abseil",

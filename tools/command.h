@@ -39,6 +39,8 @@ struct Command {
 
 // What runs when the first argument names no command.
 Command OptimizeCommand();
+Command RunCommand();
+Command CheckCommand();
 Command InfoCommand();
 Command PrintCommand();
 

@@ -53,7 +53,8 @@ ExitStatus Fail(std::string_view message) {
 
 ExitStatus Main(int argc, char** argv) {
   PrepareProcess();
-  const Command commands[] = {OptimizeCommand(), InfoCommand(), PrintCommand()};
+  const Command commands[] = {OptimizeCommand(), RunCommand(), CheckCommand(), InfoCommand(),
+                              PrintCommand()};
   const Command* named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
   const bool is_named = named != std::end(commands);
   const Command& command = is_named ? *named : commands[0];

@@ -3,14 +3,12 @@
 #include <chrono>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/io/save.h"
 #include "onnx_opt/passes/input_shapes.h"
 #include "onnx_opt/passes/optimize.h"
-#include "onnx_opt/tools/command.h"
-#include "onnx_opt/tools/json.h"
+#include "onnx_opt/tools/check_flags.h"
 #include "onnx_opt/tools/report.h"
 
 namespace onnx_opt {
@@ -22,7 +20,8 @@ struct Flags {
   std::string input, output;
   std::vector<std::string> passes, input_shapes, dims;
   OptimizeOptions options;
-  bool list_passes = false, external_data = false, json = false;
+  CheckFlags checking;
+  bool check = false, list_passes = false, external_data = false, json = false;
 };
 
 struct Figures {
@@ -45,12 +44,7 @@ absl::StatusOr<OptimizeOptions> OptionsFrom(const Flags& flags) {
                                       std::move(shape));
   }
   for (const std::string& text : flags.dims) {
-    const size_t equals = text.rfind('=');
-    int64_t size;
-    if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &size)) {
-      return Invalid("--dim takes NAME=SIZE, not ", Quote(text));
-    }
-    options.dims.emplace_back(text.substr(0, equals), size);
+    ASSIGN_OR_RETURN(options.dims.emplace_back(), ParseDimSize(text));
   }
   return options;
 }
@@ -106,6 +100,16 @@ absl::StatusOr<SavedFiles> Save(const Model& model, const Flags& flags) {
                     .progress = [&](int64_t done, int64_t total) { line.Update(done, total); }});
 }
 
+// Compares the result with the model as it is on disk, at the input shapes that were asked for.
+absl::StatusOr<CheckReport> Check(const Model& result, const Flags& flags,
+                                  const OptimizeOptions& options) {
+  ASSIGN_OR_RETURN(const CheckOptions check_options, flags.checking.ToOptions());
+  ASSIGN_OR_RETURN(Model original, LoadModel(flags.input));
+  RETURN_IF_ERROR(SetInputShapes(original.graph(), options));
+  ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(original.graph()));
+  return CheckModels(original, result, data, check_options);
+}
+
 void PrintTable(Figures before, Figures after, double seconds) {
   std::vector<std::vector<std::string>> rows = {{"", "before", "after"}};
   for (const auto& [op, count] : after.ops) before.ops.try_emplace(op, 0);
@@ -129,6 +133,9 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
     return kDone;
   }
   if (flags.input.empty()) return Invalid("no model is given; see onnx-opt --help");
+  if (!flags.check && flags.checking.IsSet()) {
+    return Invalid("--data, --input, --rtol, --atol and --seed need --check");
+  }
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(const OptimizeOptions options, OptionsFrom(flags));
   // Static, since freeing a large graph node by node would only delay the exit.
@@ -136,6 +143,18 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   ASSIGN_OR_RETURN(model, LoadModel(flags.input));
   const Figures before{CountOps(model), FileBytes(model)};
   ASSIGN_OR_RETURN(OptimizeReport report, Optimize(model, options));
+  std::optional<CheckReport> check;
+  if (flags.check) {
+    absl::StatusOr<CheckReport> outcome = Check(model, flags, options);
+    if (!outcome.ok()) return Annotate(outcome.status(), "nothing is written: cannot check");
+    check = *std::move(outcome);
+    if (!flags.json) std::cout << check->ToString() << std::flush;
+    if (!check->ok()) {
+      if (flags.json) PrintJson({{"check", ToJson(*check)}});
+      std::cerr << "onnx-opt: the check failed, so nothing is written\n";
+      return kOutputsDiffer;
+    }
+  }
   ASSIGN_OR_RETURN(const SavedFiles saved, Save(model, flags));
   const Figures after{CountOps(model), saved.bytes};
 
@@ -144,11 +163,13 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   if (!saved.data_path.empty())
     report.notes.push_back("the weights are in " + Quote(saved.data_path));
   if (flags.json) {
-    PrintJson({{"before", ToJson(before)},
-               {"after", ToJson(after)},
-               {"seconds", SecondsSince(start)},
-               {"rewrites", report.rewrites},
-               {"notes", report.notes}});
+    Json json = {{"before", ToJson(before)},
+                 {"after", ToJson(after)},
+                 {"seconds", SecondsSince(start)},
+                 {"rewrites", report.rewrites},
+                 {"notes", report.notes}};
+    if (check) json["check"] = ToJson(*check);
+    PrintJson(json);
     return kDone;
   }
   PrintTable(before, after, SecondsSince(start));
@@ -162,36 +183,38 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
 Command OptimizeCommand() {
   const auto flags = std::make_shared<Flags>();
   OptimizeOptions& options = flags->options;
-  return {"optimize",
-          "Rewrite an ONNX model into a smaller graph with the same results",
-          {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
-           {"OUT", &flags->output,
-            "Where the result goes; may be IN. Without it, only report what would change"},
-           {.names = "--passes",
-            .target = &flags->passes,
-            .help = "Run only these passes or families; 'none' just converts",
-            .value_name = "A,B",
-            .split_at_commas = true},
-           {.names = "--skip",
-            .target = &options.skip,
-            .help = "Leave out these passes or families",
-            .value_name = "A,B",
-            .split_at_commas = true},
-           {"--list-passes", &flags->list_passes, "List the passes by family"},
-           {"--exact", &options.exact, "Leave out the passes that can change rounding"},
-           {"--trust-dims", &options.trust_dims,
-            "Assume that dims of one name are equal, and that none is 0"},
-           {"--input-shape", &flags->input_shapes,
-            "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
-           {.names = "--dim",
-            .target = &flags->dims,
-            .help = "Fix a named dim of the inputs, as in batch=1",
-            .value_name = "NAME=SIZE",
-            .split_at_commas = true},
-           {"--freeze-initializers", &options.freeze_initializers,
-            "Treat inputs that have an initializer as constants"},
-           {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
-           {"--json", &flags->json, "Report as JSON"}},
+  return {"optimize", "Rewrite an ONNX model into a smaller graph with the same results",
+          flags->checking.After(
+              {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
+               {"OUT", &flags->output,
+                "Where the result goes; may be IN. Without it, only report what would change"},
+               {.names = "--passes",
+                .target = &flags->passes,
+                .help = "Run only these passes or families; 'none' just converts",
+                .value_name = "A,B",
+                .split_at_commas = true},
+               {.names = "--skip",
+                .target = &options.skip,
+                .help = "Leave out these passes or families",
+                .value_name = "A,B",
+                .split_at_commas = true},
+               {"--list-passes", &flags->list_passes, "List the passes by family"},
+               {"--exact", &options.exact, "Leave out the passes that can change rounding"},
+               {"--trust-dims", &options.trust_dims,
+                "Assume that dims of one name are equal, and that none is 0"},
+               {"--input-shape", &flags->input_shapes,
+                "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
+               {.names = "--dim",
+                .target = &flags->dims,
+                .help = "Fix a named dim of the inputs, as in batch=1",
+                .value_name = "NAME=SIZE",
+                .split_at_commas = true},
+               {"--freeze-initializers", &options.freeze_initializers,
+                "Treat inputs that have an initializer as constants"},
+               {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
+               {"--json", &flags->json, "Report as JSON"},
+               {"--check", &flags->check,
+                "Run both models, and write the result only if their outputs agree"}}),
           [flags] { return Run(*flags); }};
 }
 

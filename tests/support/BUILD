@@ -40,5 +40,6 @@ onnx_opt_library(
     deps = [
         ":run",
         "//ops",
+        "//third_party:highway",
     ],
 )

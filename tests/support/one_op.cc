@@ -1,7 +1,13 @@
 #include "onnx_opt/tests/support/one_op.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
+#include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/simd_targets.h"
 #include "onnx_opt/ops/registry.h"
+
+// After the choice of targets.
+#include "hwy/targets.h"
 
 namespace onnx_opt {
 namespace {
@@ -98,6 +104,22 @@ std::string OneOp::Infers(const std::vector<Type>& inputs) const {
   Recorder recorder(node, opset, inputs);
   Ok(ApplyShapeRule(*def, recorder));
   return recorder.Text();
+}
+
+Tensor As(DType dtype, const Tensor& tensor) { return Ok(Convert(tensor, dtype)); }
+
+std::vector<double> Doubles(const Tensor& tensor) {
+  const Tensor wide = As(DType::kDouble, tensor);
+  return {wide.data<double>(), wide.data<double>() + wide.size()};
+}
+
+void ForEachSimdTarget(const std::function<void()>& test) {
+  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    CAPTURE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    test();
+  }
 }
 
 Type Shaped(Shape shape) { return Type::Tensor(DType::kFloat, std::move(shape)); }

@@ -1,6 +1,7 @@
 // Tests of a single operator.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "onnx_opt/tests/support/run.h"
@@ -20,7 +21,7 @@ using Operands = std::vector<Operand>;
 // A node without its inputs, such as {"Pad<mode=\"edge\">", 18}. The opset is that of its domain.
 struct OneOp {
   std::string call;
-  int opset = 21;
+  int opset = 24;
   int outputs = 1;
 
   // These also audit the shape rule.
@@ -34,6 +35,13 @@ struct OneOp {
   // The shapes that the shape rule gives, such as "[n,3] [n,?]", then what it assumes.
   std::string Infers(const std::vector<Type>& inputs) const;
 };
+
+// Convert(), and the elements as doubles.
+Tensor As(DType dtype, const Tensor& tensor);
+std::vector<double> Doubles(const Tensor& tensor);
+
+// Runs `test` with each instruction set that the kernels are built for and this CPU has.
+void ForEachSimdTarget(const std::function<void()>& test);
 
 // A float tensor of this shape.
 Type Shaped(Shape shape);
