@@ -2,12 +2,7 @@ load("//tools/build:rules.bzl", "onnx_opt_library")
 
 onnx_opt_library(
     name = "ops",
-    visibility = [
-        "//passes:__pkg__",
-        "//runtime:__pkg__",
-        "//tests:__subpackages__",
-        "//tools:__subpackages__",
-    ],
+    visibility = ["//visibility:public"],
     deps = [
         "//ir",
         "//third_party:abseil",

@@ -1,8 +1,44 @@
 #include "onnx_opt/ops/registry.h"
 
+#include <atomic>
+
 #include "onnx_opt/ir/model.h"
 
 namespace onnx_opt {
+namespace {
+
+// A list that only grows, newest first, so that readers need no lock.
+struct CustomOp {
+  OpId id;
+  OpDef def;
+  const CustomOp* next;
+};
+std::atomic<const CustomOp*> custom_ops = nullptr;
+
+const OpDef* FindCustomOp(OpId op, int opset) {
+  const OpDef* best = nullptr;
+  for (const CustomOp* row = custom_ops; row; row = row->next) {
+    const int since = row->def.since;
+    if (row->id == op && since <= opset && (!best || since > best->since)) best = &row->def;
+  }
+  return best;
+}
+
+}  // namespace
+
+absl::Status RegisterOp(const OpDef& def) {
+  const OpId id(def.name, def.domain);
+  if (id.is_standard() || def.domain.starts_with("ai.onnx.")) {
+    return Invalid("the operator ", Quote(def.name), " needs a domain other than ONNX's own");
+  }
+  if (!def.infer) return Invalid("the operator ", Quote(def.name), " needs a shape rule");
+  auto* row = new CustomOp{id, def, custom_ops};
+  row->def.name = id.type();
+  row->def.domain = id.domain();
+  while (!custom_ops.compare_exchange_weak(row->next, row)) {
+  }
+  return absl::OkStatus();
+}
 
 std::vector<const OpDef*> AllOps() {
   std::vector<const OpDef*> defs;
@@ -29,6 +65,7 @@ const OpDef* FindOp(OpId op, int opset) {
     }
     return rows;
   }();
+  if (const OpDef* def = op.is_standard() ? nullptr : FindCustomOp(op, opset)) return def;
   if (op.index() >= std::ssize(rows_by_op)) return nullptr;
   if (opset > (op.is_standard() ? kLatestOpset : kLatestMlOpset)) return nullptr;
   const OpDef* best = nullptr;

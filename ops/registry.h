@@ -11,6 +11,11 @@ namespace onnx_opt {
 // unknown, does not exist yet, or the version is newer than this build.
 const OpDef* FindOp(OpId op, int opset);
 
+// Defines an operator of the caller's own domain for the rest of the process, so that it is
+// inferred, folded, matched and run like any other. A later row for the same versions takes over.
+// The names are copied.
+absl::Status RegisterOp(const OpDef& def);
+
 // Every row of every family.
 std::vector<const OpDef*> AllOps();
 

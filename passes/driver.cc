@@ -7,6 +7,7 @@
 #include "onnx_opt/passes/node_state.h"
 #include "onnx_opt/passes/rules/families.h"
 #include "onnx_opt/passes/steps.h"
+#include "onnx_opt/runtime/interrupt.h"
 
 namespace onnx_opt {
 namespace {
@@ -57,6 +58,16 @@ Driver::Driver(Model& model, const OptimizeOptions& options, const Selection& se
       report_(report),
       pool_(model.graph(), selection.contains(kMergeWeights)),
       folder_(inference, pool_) {
+  for (const CustomRule& rule : options.custom_rules) {
+    custom_rows_.push_back(
+        {.name = rule.name,
+         .pattern = rule.pattern,
+         .numerics = rule.changes_rounding ? Numerics::kRounding : Numerics::kExact});
+  }
+  for (const Rule& rule : custom_rows_) {
+    if (options.exact && rule.numerics != Numerics::kExact) continue;
+    rules_.emplace_back(&rule, Pattern::Parse(rule.pattern).value());
+  }
   for (const RuleFamily& family : RuleFamilies()) {
     for (const Rule& rule : family.rules) {
       if (selection.contains(rule.name))
@@ -156,6 +167,7 @@ absl::StatusOr<bool> Driver::Sweep() {
   const int64_t budget = before + kMinChanges + kChangesPerNode * position;
   while (!queue_.empty()) {
     if (changes_ > budget) return absl::AbortedError("too many changes");
+    RETURN_IF_ERROR(CheckInterrupt());
     Node& node = *queue_.top().node;
     queue_.pop();
     if (!node.is_removed()) Visit(node);
@@ -241,12 +253,17 @@ bool Driver::MagnifiesRounding(const Node& node) const {
   return NodeState::Of(node).position <= last_quantizer_ || FeedsStep(node, inference_);
 }
 
+Rewrite Driver::Propose(const Rule& rule, const Match& match, Patch& patch) const {
+  if (rule.rewrite) return rule.rewrite(match, patch);
+  return options_.custom_rules[&rule - custom_rows_.data()].rewrite(match, patch);
+}
+
 bool Driver::TryRule(const Rule& rule, const Match& match, Node& root) {
   Patch patch(root, inference_, pool_, folder_);
   const Rewrite rewrite = match.HasEscapingValue() ? Skip("an intermediate value is shared")
                           : rule.numerics == Numerics::kRounding && MagnifiesRounding(root)
                               ? Skip("rounding would be magnified")
-                              : rule.rewrite(match, patch);
+                              : Propose(rule, match, patch);
   std::string_view refusal = rewrite.refusal;
   if (refusal.empty()) {
     for (size_t i = 0; i < rewrite.outputs.size(); ++i)

@@ -44,6 +44,7 @@ class Driver {
   void Visit(Node& node);
   const std::vector<Candidate>& CandidatesFor(const Node& node);
   bool MagnifiesRounding(const Node& node) const;
+  Rewrite Propose(const Rule& rule, const Match& match, Patch& patch) const;
   bool TryRule(const Rule& rule, const Match& match, Node& root);
   bool Commit(std::string_view pass, Node& root,
               std::span<const std::pair<Value*, Value*>> replacements);
@@ -62,6 +63,8 @@ class Driver {
   ConstantPool pool_;
   Folder folder_;
   ValueTable table_;
+  // A row without a function for each of the options' custom rules.
+  std::vector<Rule> custom_rows_;
   std::vector<std::pair<const Rule*, std::vector<Pattern>>> rules_;
   // By OpId::index(), filled on first use.
   std::vector<std::optional<std::vector<Candidate>>> candidates_;

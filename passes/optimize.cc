@@ -1,11 +1,14 @@
 #include "onnx_opt/passes/optimize.h"
 
+#include <algorithm>
 #include <set>
 
 #include "onnx_opt/ir/traverse.h"
+#include "onnx_opt/ir/verify.h"
 #include "onnx_opt/passes/driver.h"
 #include "onnx_opt/passes/inline_functions.h"
 #include "onnx_opt/passes/interface.h"
+#include "onnx_opt/runtime/interrupt.h"
 
 namespace onnx_opt {
 namespace {
@@ -51,14 +54,59 @@ absl::StatusOr<int64_t> InlineAndDropImports(Model& model) {
   return calls;
 }
 
+absl::Status CheckCustomRules(const OptimizeOptions& options) {
+  for (const CustomRule& rule : options.custom_rules) {
+    RETURN_IF_ERROR(Annotate(Pattern::Parse(rule.pattern).status(), "rule " + Quote(rule.name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> RunCustomPass(const CustomPass& pass, Model& model) {
+  ASSIGN_OR_RETURN(const bool changed, pass.run(model));
+  RETURN_IF_ERROR(SortTopologically(model.graph()));
+  RETURN_IF_ERROR(Verify(model));
+  return changed;
+}
+
+// Lets the rules and the caller's passes take turns.
+absl::StatusOr<OptimizeReport> OptimizeWithPasses(Model& model, OptimizeOptions options) {
+  const std::vector<CustomPass> passes = std::exchange(options.custom_passes, {});
+  OptimizeReport total;
+  std::string_view last_to_change;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    ASSIGN_OR_RETURN(const OptimizeReport report, Optimize(model, options));
+    for (const auto& [pass, count] : report.rewrites) total.rewrites[pass] += count;
+    for (const std::string& note : report.notes) {
+      if (std::ranges::count(total.notes, note) == 0) total.notes.push_back(note);
+    }
+    options.input_shapes.clear();
+    options.dims.clear();
+    bool is_settled = true;
+    for (const CustomPass& pass : passes) {
+      const absl::StatusOr<bool> changed = RunCustomPass(pass, model);
+      if (!changed.ok()) return Annotate(changed.status(), "pass " + Quote(pass.name));
+      if (!*changed) continue;
+      ++total.rewrites[pass.name];
+      last_to_change = pass.name;
+      is_settled = false;
+    }
+    if (is_settled) return total;
+  }
+  total.notes.push_back(
+      absl::StrCat("stopped early, as the pass ", Printable(last_to_change), " kept finding work"));
+  return total;
+}
+
 }  // namespace
 
 absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& options) {
+  if (!options.custom_passes.empty()) return OptimizeWithPasses(model, options);
+  RETURN_IF_ERROR(CheckCustomRules(options));
   ASSIGN_OR_RETURN(const Selection selection, SelectPasses(options));
   OptimizeReport report;
   const bool has_new_shapes = !options.input_shapes.empty() || !options.dims.empty();
   const bool changes_inputs = has_new_shapes || options.freeze_initializers;
-  if (selection.empty() && !changes_inputs) return report;
+  if (selection.empty() && options.custom_rules.empty() && !changes_inputs) return report;
   if (const std::string obstacle = Obstacle(model); !obstacle.empty()) {
     if (changes_inputs) return Unsupported("the model's inputs cannot be changed: ", obstacle);
     report.notes.push_back("the model is left as it is: " + obstacle);
@@ -86,6 +134,7 @@ absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& opt
                                           inference.contradiction().message()));
     }
     const absl::StatusOr<bool> changed = driver.Run();
+    RETURN_IF_ERROR(CheckInterrupt());
     if (!changed.ok()) report.notes.emplace_back(changed.status().message());
     if (!changed.value_or(false)) break;
   }

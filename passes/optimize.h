@@ -19,6 +19,26 @@ struct RewriteEvent {
   std::string_view refusal;
 };
 
+class Match;
+class Patch;
+struct Rewrite;
+
+// A rule of the caller's, which the driver treats as its own (rule.h) and tries before those.
+struct CustomRule {
+  std::string name;
+  // See pattern.h.
+  std::string pattern;
+  std::function<Rewrite(const Match&, Patch&)> rewrite;
+  bool changes_rounding = false;
+};
+
+// Edits a whole model, and returns whether it did. It runs when no rule applies any more, and sees
+// inferred shapes. After a change the model is sorted and verified, and the rules run again.
+struct CustomPass {
+  std::string name;
+  std::function<absl::StatusOr<bool>(Model&)> run;
+};
+
 struct OptimizeOptions {
   // Names of passes or families, as ListPasses() gives them. By default, all run.
   std::optional<std::vector<std::string>> passes;
@@ -33,6 +53,9 @@ struct OptimizeOptions {
   std::vector<std::pair<std::string, Shape>> input_shapes;
   // Sizes for the inputs' named dims.
   std::vector<std::pair<std::string, int64_t>> dims;
+  // These run whatever `passes` and `skip` say.
+  std::vector<CustomRule> custom_rules;
+  std::vector<CustomPass> custom_passes;
   std::function<void(const RewriteEvent&)> observer;
 };
 

@@ -17,10 +17,16 @@ bool Consume(std::string_view& text, std::string_view token) {
 
 std::string_view Word(std::string_view& text) {
   text = absl::StripLeadingAsciiWhitespace(text);
-  const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+  const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.'; };
   const std::string_view word(text.begin(), std::ranges::find_if_not(text, is_letter));
   text.remove_prefix(word.size());
   return word;
+}
+
+// An operator can start in lower case too, with its domain.
+bool StartsWithName(std::string_view text) {
+  const std::string_view word = Word(text);
+  return !word.empty() && absl::ascii_islower(word[0]) && word.find('.') == std::string_view::npos;
 }
 
 }  // namespace
@@ -71,7 +77,7 @@ int Pattern::ParseTerm(std::string_view& text) {
   const int index = static_cast<int>(terms_.size());
   terms_.emplace_back();
   Term term{.must_be_constant = Consume(text, "#")};
-  if (!text.empty() && absl::ascii_islower(text[0])) term.name = Word(text);
+  if (StartsWithName(text)) term.name = Word(text);
   if (term.name.empty() || Consume(text, ":")) {
     term.may_be_shared = Consume(text, "*");
     do {
@@ -99,7 +105,9 @@ int Pattern::ParseTerm(std::string_view& text) {
 }
 
 bool Pattern::Term::Accepts(const OpDef& def) const {
-  return is_any || def.Has(traits) || (def.domain.empty() && std::ranges::count(ops, def.name) > 0);
+  if (is_any || def.Has(traits)) return true;
+  if (def.domain.empty()) return std::ranges::count(ops, def.name) > 0;
+  return std::ranges::count(ops, absl::StrCat(def.domain, ".", def.name)) > 0;
 }
 
 bool Pattern::ForEachMatch(Match& match, absl::FunctionRef<bool()> visit) const {

@@ -7,6 +7,8 @@
 // `@elementwise`, `@reduction` and `@reshape` are those with that trait; `@any` is all. Inputs that
 // are not listed may be anything. Both orders of a commutative operator's two inputs are tried.
 //
+// An operator of another domain is written with it, as in `com.example.Scale(x)`.
+//
 // Inner nodes lie in the root's graph, and nothing outside the match may use them unless they are
 // marked as in `*Transpose(x)`.
 #pragma once

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <utility>
 
+#include "onnx_opt/runtime/interrupt.h"
+
 namespace onnx_opt {
 namespace {
 
@@ -43,12 +45,14 @@ absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
     }
     data.clear();
   };
+  RETURN_IF_ERROR(CheckInterrupt());
   store(block.inputs, inputs);
   KernelCall call;
   for (const Step& step : block.steps) {
     call.inputs.clear();
     for (const Operand& operand : step.inputs) call.inputs.push_back(Read(operand));
     RETURN_IF_ERROR(profile_ ? RunTimedStep(step, call) : RunStep(step, call));
+    RETURN_IF_ERROR(CheckInterrupt());
     store(step.outputs, call.outputs);
     for (const int slot : step.releases) slots_[slot] = Datum();
   }

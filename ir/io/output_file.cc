@@ -68,6 +68,16 @@ void OutputFile::RemoveUnfinished() {
   }
 }
 
+absl::Status OutputFile::RestrictLike(const OutputFile& other) {
+  struct stat own, others;
+  if (fstat(descriptor_, &own) != 0 || fstat(other.descriptor_, &others) != 0 ||
+      ((own.st_mode & ~others.st_mode) != 0 &&
+       fchmod(descriptor_, own.st_mode & others.st_mode & 0777) != 0)) {
+    return SystemError("write", path_);
+  }
+  return absl::OkStatus();
+}
+
 void OutputFile::Advance(int64_t count) {
   written_ += count;
   if (!durable_ || written_ - sent_to_disk_ < kWritebackSize) return;

@@ -24,6 +24,8 @@ class OutputFile {
   // Copies inside the kernel, so the bytes take no memory.
   absl::Status Copy(const FileRange& range);
 
+  // Takes away the permissions that the other unfinished file lacks.
+  absl::Status RestrictLike(const OutputFile& other);
   // Has the bytes go to the disk as they are written. It is implied where a file is replaced.
   void MakeDurable() { durable_ = true; }
   // After this only the rename can fail. Commit() calls it if the caller has not.

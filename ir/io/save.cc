@@ -171,6 +171,7 @@ class Saver {
   absl::StatusOr<SavedFiles> SaveExternal(const std::string& path, OutputFile& file) {
     const std::string data_path = ChooseDataPath(model_, path);
     ASSIGN_OR_RETURN(const std::unique_ptr<OutputFile> data, OutputFile::Create(data_path));
+    RETURN_IF_ERROR(data->RestrictLike(file));
     // After a power cut, a model beside a hole in its weights would load and misbehave.
     data->MakeDurable();
     file.MakeDurable();
@@ -179,8 +180,9 @@ class Saver {
     RETURN_IF_ERROR(data->Finish());
     RETURN_IF_ERROR(file.Finish());
     RETURN_IF_ERROR(CheckInputsUnchanged(model_));
-    // An older output goes first, so that it is never seen beside the new data.
-    if (!IsInputModel(model_, path) && unlink(path.c_str()) != 0 && errno != ENOENT) {
+    // An older output that may name this data file goes first, so that it never meets the new data.
+    if (data_path == path + ".data" && !IsInputModel(model_, path) && unlink(path.c_str()) != 0 &&
+        errno != ENOENT) {
       return SystemError("replace", path);
     }
     RETURN_IF_ERROR(data->Commit());
