@@ -6,7 +6,6 @@ onnx_opt_library(
     deps = [
         "//ir",
         "//third_party:abseil",
-        "//third_party:blas",
         "//third_party:highway",
         "//third_party:re2",
     ],

@@ -65,8 +65,9 @@ int64_t SizeOf(std::span<const int64_t> dims) {
 }
 
 absl::Status RunConverted(KernelContext& c, absl::FunctionRef<DType(DType)> working_type,
-                          absl::FunctionRef<absl::Status(KernelContext&)> kernel) {
-  if (!c.has_output(0)) return Invalid("output 0 is missing");
+                          absl::FunctionRef<absl::Status(KernelContext&)> kernel,
+                          FirstOutput first) {
+  if (first == FirstOutput::kRequired && !c.has_output(0)) return Invalid("output 0 is missing");
   bool has_work = false;
   bool converts = false;
   const auto note = [&](const Tensor& t) { converts |= working_type(t.dtype()) != t.dtype(); };
@@ -99,12 +100,12 @@ DType Widen(DType dtype) {
   return IsInteger(dtype) ? DType::kInt64 : dtype;
 }
 
-absl::Status RunOnFloats(KernelContext& c, Kernel for_float, Kernel for_double) {
+absl::Status RunOnFloats(KernelContext& c, Kernel for_float, Kernel for_double, FirstOutput first) {
   if (!IsFloat(c.input(0).dtype())) return WrongDType(c.input(0).dtype());
   const DType working = Widen(c.input(0).dtype());
   return RunConverted(
       c, [&](DType dtype) { return IsFloat(dtype) ? working : dtype; },
-      working == DType::kFloat ? for_float : for_double);
+      working == DType::kFloat ? for_float : for_double, first);
 }
 
 }  // namespace onnx_opt

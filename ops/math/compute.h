@@ -16,9 +16,13 @@ int64_t SizeOf(std::span<const int64_t> dims);
 
 using Kernel = absl::Status (*)(KernelContext&);
 
+// Only the recurrent operators may leave it out.
+enum class FirstOutput { kRequired, kOptional };
+
 // Runs `kernel` with each input and output in the element type that `working_type` gives for it.
 absl::Status RunConverted(KernelContext& c, absl::FunctionRef<DType(DType)> working_type,
-                          absl::FunctionRef<absl::Status(KernelContext&)> kernel);
+                          absl::FunctionRef<absl::Status(KernelContext&)> kernel,
+                          FirstOutput first = FirstOutput::kRequired);
 
 // Converts nothing.
 template <Kernel kKernel>
@@ -35,7 +39,8 @@ absl::Status Widened(KernelContext& c) {
 }
 
 // All floating-point tensors become double if input 0 is double, and otherwise float.
-absl::Status RunOnFloats(KernelContext& c, Kernel for_float, Kernel for_double);
+absl::Status RunOnFloats(KernelContext& c, Kernel for_float, Kernel for_double,
+                         FirstOutput first = FirstOutput::kRequired);
 
 template <Kernel kForFloat, Kernel kForDouble>
 absl::Status OnFloats(KernelContext& c) {

@@ -15,6 +15,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/math/gemm.cc"
 #include "hwy/aligned_allocator.h"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "onnx_opt/ops/math/simd-inl.h"
 
@@ -29,6 +30,7 @@ constexpr int kTileVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 // A packed block of this many rows and bytes per row stays in the second-level cache.
 constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kBlockBytes = 1024;
+constexpr int64_t kRowsAhead = 6;
 
 std::byte* PackingBuffer() {
   thread_local const auto buffer = hwy::AllocateAligned<std::byte>(kBlockDepth * kBlockBytes);
@@ -165,19 +167,36 @@ class Multiplier {
     };
     if (p_.b.column_stride == 1) {
       for (int64_t step = 0; step < steps; ++step) {
+        // Weights come from memory, in rows that are too short for the CPU to foresee.
+        const T* ahead = p_.b.row(std::min(depth.begin + step + kRowsAhead, p_.k - 1));
         ForEachVector<Sum>(columns.size(), [&](int64_t j, int64_t count) HWY_ATTR {
+          if (kGroup == 1) hwy::Prefetch(ahead + columns.begin + j);
           const V lanes = LoadLanes(depth.begin + step * kGroup, columns.begin + j, count);
           hn::Store(lanes, kTag, place(step, j));
         });
       }
       return;
     }
-    for (int64_t j = 0; j < hwy::RoundUpTo(columns.size(), kLanes<Sum>); ++j) {
-      const int64_t column = std::min(columns.begin + j, columns.end - 1);
-      const T* from = p_.b.row(depth.begin) + column * p_.b.column_stride;
-      Sum* to = place(0, j);
-      for (int64_t step = 0; step < steps; ++step)
-        to[step * kPanelWidth] = from[step * p_.b.row_stride];
+    // Otherwise the columns are consecutive.
+    if constexpr (kGroup == 1) {
+      for (int64_t j = 0; j < columns.size(); j += kLanes<Sum>) {
+        ForEachVector<Sum>(steps, [&](int64_t step, int64_t count) HWY_ATTR {
+          V square[kLanes<Sum>];
+          HWY_UNROLL(16)
+          for (int i = 0; i < kLanes<Sum>; ++i) {
+            const int64_t column = std::min(columns.begin + j + i, columns.end - 1);
+            const T* from = p_.b.data + column * p_.b.column_stride + depth.begin + step;
+            hwy::Prefetch(from + kLanes<Sum> * p_.b.column_stride);
+            square[i] = LoadSome(from, count);
+          }
+          TransposeSquare(square);
+          Sum* to = place(step, j);
+          HWY_UNROLL(16)
+          for (int i = 0; i < kLanes<Sum>; ++i) {
+            if (i < count) hn::Store(square[i], kTag, to + i * kPanelWidth);
+          }
+        });
+      }
     }
   }
 

@@ -10,7 +10,8 @@ namespace onnx_opt {
 // So many multiplications are worth handing to another thread.
 inline constexpr int64_t kProductWorkPerTask = 1 << 18;
 
-// Element (i, j) is data[i * row_stride + j * column_stride].
+// Element (i, j) is data[i * row_stride + j * column_stride]. On the right of a product, one of the
+// strides must be 1.
 template <typename T>
 struct MatrixView {
   const T* data = nullptr;

@@ -50,6 +50,25 @@ HWY_INLINE void ForEachVector(int64_t size, Visitor visit) {
   if (i < size) visit(i, size - i);
 }
 
+// Lane j of vector i becomes lane i of vector j.
+template <typename V, size_t kSide>
+HWY_INLINE void TransposeSquare(V (&square)[kSide]) {
+  const hn::DFromV<V> d;
+  static_assert(kSide == hn::MaxLanes(d));
+  constexpr size_t kRounds = hwy::FloorLog2(kSide);
+  HWY_UNROLL(4)
+  for (size_t round = 0; round < kRounds; ++round) {
+    V mixed[kSide];
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveWholeLower(d, square[i], square[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveWholeUpper(d, square[i], square[i + kSide / 2]);
+    }
+    HWY_UNROLL(16)
+    for (size_t i = 0; i < kSide; ++i) square[i] = mixed[i];
+  }
+}
+
 // `y`, except where `x` is NaN.
 template <typename V>
 HWY_INLINE V KeepNan(V x, V y) {

@@ -171,6 +171,9 @@ void FromFloat(const void* from, void* to, int64_t size) {
 }
 
 ConversionRow FindConversion(DType from, DType to) {
+  // Without an instruction for it, Highway knows neither the infinities nor the NaNs of float16.
+  constexpr bool kEmulatesFloat16 = HWY_TARGET == HWY_SSE2 || HWY_TARGET >= HWY_EMU128;
+  if (kEmulatesFloat16 && (from == DType::kFloat16 || to == DType::kFloat16)) return nullptr;
   if (from == DType::kFloat && to == DType::kFloat16) return FromFloat<hwy::float16_t>;
   if (from == DType::kFloat && to == DType::kBfloat16) return FromFloat<hwy::bfloat16_t>;
   if (to != DType::kFloat) return nullptr;

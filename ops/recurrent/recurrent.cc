@@ -329,7 +329,8 @@ template <Cell kCell>
 absl::Status RunRecurrent(KernelContext& c) {
   return RunOnFloats(
       c, [](KernelContext& floats) { return RunCells<float>(floats, kCell); },
-      [](KernelContext& doubles) { return RunCells<double>(doubles, kCell); });
+      [](KernelContext& doubles) { return RunCells<double>(doubles, kCell); },
+      FirstOutput::kOptional);
 }
 
 template <Cell kCell>

@@ -140,9 +140,12 @@ absl::Status RunDft(KernelContext& c) {
 }
 
 absl::Status InferStft(InferContext& c) {
-  RETURN_IF_ERROR(RequireRank(c, 0, 3));
+  // PyTorch exports a real signal without its last axis, and ONNX Runtime takes that.
+  if (c.input(0).rank() != 2) {
+    RETURN_IF_ERROR(RequireRank(c, 0, 3));
+    RETURN_IF_ERROR(RequireSignal(c.input(0)));
+  }
   RETURN_IF_ERROR(RequireRank(c, 2, 1));
-  RETURN_IF_ERROR(RequireSignal(c.input(0)));
   RETURN_IF_ERROR(RequireIntegers(c, {1, 3}));
   const Shape signal = c.input(0).shape.value_or(Shape(3));
   ASSIGN_OR_RETURN(const Dim step, ScalarDim(c, 1));
@@ -170,7 +173,9 @@ absl::Status RunStft(KernelContext& c) {
   ASSIGN_OR_RETURN(const std::vector<double> window,
                    c.has_input(2) ? ToDoubles(c.input(2))
                                   : std::vector<double>(c.ints(3).value_or(Ints{samples})[0], 1));
-  ASSIGN_OR_RETURN(const Samples signal, Samples::Read(c.input(0)));
+  const Tensor& x = c.input(0);
+  ASSIGN_OR_RETURN(const Samples signal,
+                   Samples::Read(x.rank() == 2 ? x.Reshaped({x.dim(0), samples, 1}) : x));
   ASSIGN_OR_RETURN(Samples result, Samples::AllocateLike(out));
   const int64_t length = std::ssize(window);
   const Fft fft(length);

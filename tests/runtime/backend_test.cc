@@ -20,7 +20,8 @@ bool ContainsAny(std::string_view name, const std::vector<std::string_view>& wor
 }
 
 bool IsUnsupported(std::string_view name) {
-  return ContainsAny(name, {"adagrad", "adam", "gradient", "momentum", "image_decoder"});
+  return ContainsAny(name,
+                     {"adagrad", "adam", "gradient", "test_momentum", "nesterov", "image_decoder"});
 }
 
 // The expected values come from NumPy's generator, so only types and shapes can agree.

@@ -54,6 +54,12 @@ TEST_CASE("STFT transforms each windowed frame") {
              "longer than the signal");
 }
 
+TEST_CASE("STFT takes a real signal without its last axis") {
+  const Model model = Parse("g (float[1,2] x, int64 step) => (y) { y = STFT(x, step) }");
+  CheckClose(Run(model, {T("float[1,2] {1, 2}"), T("int64 {1}")})[0],
+             T("float[1,1,2,2] {3, 0, -1, 0}"));
+}
+
 TEST_CASE("MelWeightMatrix refuses a range beyond the spectrum") {
   const Model model = Parse(R"(
     g () => (y) <int64 n = {8}, int64 rate = {100}, float low = {0}, float high = {900}> {
