@@ -1,4 +1,4 @@
 exports_files([
     ".clang-tidy",
-    "docs/operators.md",
-])
+    "README.md",
+] + glob(["docs/*.md"]))

@@ -19,15 +19,19 @@ constexpr std::string_view kAttributeTypes[] = {
     "ints",       "strings", "tensors", "graphs", "sparse_tensor", "sparse_tensors", "type_proto",
     "type_protos"};
 
+bool IsNumberWord(std::string_view word) {
+  const std::string lower = absl::AsciiStrToLower(word);
+  return lower == "inf" || lower == "infinity" || lower == "nan";
+}
+
 bool IsKeyword(std::string_view word) {
   for (auto dtype = DType::kFloat; IsKnown(dtype); dtype = DType{static_cast<int>(dtype) + 1}) {
     if (word == Name(dtype)) return true;
   }
-  for (const char* keyword :
-       {"seq", "map", "optional", "sparse_tensor", "inf", "infinity", "nan"}) {
+  for (const char* keyword : {"seq", "map", "optional", "sparse_tensor"}) {
     if (absl::EqualsIgnoreCase(word, keyword)) return true;
   }
-  return false;
+  return IsNumberWord(word);
 }
 
 // For the places where the syntax has no quotes.
@@ -168,7 +172,11 @@ class Printer {
   }
 
   void PrintGraph(const Graph& graph) {
-    Write(Identifier(graph.name()), IsKeyword(graph.name()) ? "_ " : " ");
+    // The parser takes even "inf_1" for a number.
+    const std::string name = Identifier(graph.name());
+    const std::string_view letters(name.begin(),
+                                   std::ranges::find_if_not(name, absl::ascii_isalpha));
+    Write(IsKeyword(name) || IsNumberWord(letters) ? "_" : "", name, " ");
     List("(", graph.inputs(), ")", [&](const Value* value) { Declare(value); });
     List(" => (", graph.outputs(), ")", [&](const Value* value) { Declare(value); });
     PrintBody(graph, /*is_function=*/false);

@@ -17,11 +17,20 @@ onnx_opt_library(
     ],
 )
 
+cc_library(
+    name = "version",
+    defines = ['ONNX_OPT_VERSION=\\"0.1.0\\"'],
+    visibility = ["//python:__pkg__"],
+)
+
 cc_binary(
     name = "onnx-opt",
     srcs = ["main.cc"],
     # Parsing flags takes no time, but optimizing CLI11 does.
     copts = ["-O1"],
     visibility = ["//tests:__subpackages__"],
-    deps = [":commands"],
+    deps = [
+        ":commands",
+        ":version",
+    ],
 )

@@ -11,7 +11,7 @@
 namespace onnx_opt {
 namespace {
 
-constexpr char kVersion[] = "onnx-opt 0.1.0";
+constexpr char kVersion[] = "onnx-opt " ONNX_OPT_VERSION;
 
 void PrepareProcess() {
   for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGPIPE}) {
@@ -86,6 +86,8 @@ ExitStatus Main(int argc, char** argv) {
     return Fail(absl::StrCat(error.what(), "; see ", app.get_name(), " --help"));
   } catch (const std::bad_alloc&) {
     return Fail("out of memory");
+  } catch (const std::exception& error) {
+    return Fail(error.what());
   }
 }
 

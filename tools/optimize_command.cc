@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
+#include "onnx_opt/ir/file.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/io/save.h"
 #include "onnx_opt/passes/input_shapes.h"
@@ -155,6 +156,7 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
       return kOutputsDiffer;
     }
   }
+  const bool is_in_place = model.source_file->IsAt(flags.output);
   ASSIGN_OR_RETURN(const SavedFiles saved, Save(model, flags));
   const Figures after{CountOps(model), saved.bytes};
 
@@ -162,6 +164,12 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
     report.notes.emplace_back("nothing is written, since no output is named");
   if (!saved.data_path.empty())
     report.notes.push_back("the weights are in " + Quote(saved.data_path));
+  if (is_in_place && !model.data_files.empty()) {
+    const size_t others = model.data_files.size() - 1;
+    report.notes.push_back(absl::StrCat("the model no longer uses ",
+                                        Quote(model.data_files[0]->path()),
+                                        others ? absl::StrCat(" and ", others, " more") : ""));
+  }
   if (flags.json) {
     Json json = {{"before", ToJson(before)},
                  {"after", ToJson(after)},

@@ -1,4 +1,4 @@
-"""The project's two kinds of target."""
+"""The project's kinds of target."""
 
 def onnx_opt_library(name, srcs = None, hdrs = None, **kwargs):
     """A library, by default of its whole package, with headers included as onnx_opt/..."""
@@ -17,5 +17,15 @@ def onnx_opt_test(name, deps, **kwargs):
         name = name,
         srcs = native.glob(["**/*.cc"]) + native.glob(["**/*.h"], allow_empty = True),
         deps = deps + ["//tests/support"],
+        **kwargs
+    )
+
+def onnx_opt_pytest(name, data, **kwargs):
+    """Runs pytest on a package, with onnx and ONNX Runtime at hand as referees."""
+    native.sh_test(
+        name = name,
+        srcs = ["@pytest//:pytest.sh"],
+        args = [native.package_name()],
+        data = data + native.glob(["*.py"]),
         **kwargs
     )

@@ -1,0 +1,5 @@
+filegroup(
+    name = "models",
+    srcs = glob(["*.onnxtxt"]),
+    visibility = ["//tests:__subpackages__"],
+)

@@ -1,0 +1,12 @@
+load("//tools/build:rules.bzl", "onnx_opt_pytest")
+
+onnx_opt_pytest(
+    name = "command_test",
+    data = [
+        "//:README.md",
+        "//:docs/cli.md",
+        "//examples:models",
+        "//tools:onnx-opt",
+        "//tools/bench:scripts",
+    ],
+)

@@ -1,0 +1,71 @@
+"""./dev bench [NAME [OPTIONS...]]: fetches the peers and the corpus, then runs a benchmark.
+
+Without a name it runs `corpus` and `scale`. Each takes --help.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+TOOL = ROOT / "bazel-bin/tools/onnx-opt"
+CACHE = Path(os.environ["ONNX_OPT_CACHE"])
+CORPUS = CACHE / "corpus"
+PYTHON = CACHE / "peers/bin/python"
+PACKAGES = ["onnxsim", "onnxslim", "onnxscript", "onnx-ir", "onnxoptimizer", "onnxruntime"]
+
+# A script, and its first arguments.
+BENCHMARKS: dict[str, list[str | Path]] = {
+    "corpus": ["scorecard.py", TOOL, "corpus", CORPUS],
+    "scale": ["scale.py", TOOL, CORPUS],
+    "traps": ["scorecard.py", TOOL, "traps", ROOT / "tests/passes/traps"],
+    "round_trip": ["scorecard.py", TOOL, "round_trip", CORPUS],
+    "execute": ["scorecard.py", TOOL, "execute", CORPUS],
+    "conformance": ["scorecard.py", TOOL, "conformance", os.environ["ONNX_TEST_DATA"]],
+    "inference": ["inference.py", "--tool", TOOL, CORPUS],
+    "python": ["python_api.py", TOOL, CORPUS],
+}
+
+
+def install_peers() -> None:
+    if not PYTHON.exists():
+        venv.create(PYTHON.parents[1], symlinks=True, with_pip=True)
+    pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
+    subprocess.check_call([*pip, "install", "--quiet", "--upgrade", *PACKAGES, "huggingface_hub"])
+    installed = subprocess.check_output([*pip, "freeze"], text=True).split()
+    print("Peers:", *(line for line in installed if line.startswith("onnx")), flush=True)
+
+
+def fetch_corpus() -> None:
+    stamp = CORPUS / ".complete"
+    if stamp.exists():
+        return
+    exporter = subprocess.check_output([ROOT / "dev", "env", "export"], text=True).strip()
+    subprocess.check_call([f"{exporter}/bin/python", HERE / "export_corpus.py", CORPUS])
+    subprocess.check_call([PYTHON, HERE / "published.py", CORPUS])
+    stamp.touch()
+
+
+def run(name: str, options: list[str]) -> int:
+    script, *arguments = BENCHMARKS[name]
+    if CORPUS in arguments:
+        fetch_corpus()
+    return subprocess.call([PYTHON, HERE / script, *arguments, *options])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS)
+    parser.add_argument("options", nargs=argparse.REMAINDER)
+    args = parser.parse_args()
+    install_peers()
+    names = [args.name] if args.name else ["corpus", "scale"]
+    return max([run(name, args.options) for name in names])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
