@@ -160,17 +160,16 @@ absl::StatusOr<bool> Driver::Run() {
 absl::StatusOr<bool> Driver::Sweep() {
   const int64_t before = changes_;
   table_.Clear();
-  queue_ = {};
+  in_order_ = {};
+  out_of_order_ = {};
   serial_ = last_quantizer_ = 0;
   uint32_t position = 0;
   for (Node* node : model_.graph()) Track(*node, position, 1);
   const int64_t budget = before + kMinChanges + kChangesPerNode * position;
-  while (!queue_.empty()) {
+  while (Node* node = Dequeue()) {
     if (changes_ > budget) return absl::AbortedError("too many changes");
     RETURN_IF_ERROR(CheckInterrupt());
-    Node& node = *queue_.top().node;
-    queue_.pop();
-    if (!node.is_removed()) Visit(node);
+    if (!node->is_removed()) Visit(*node);
   }
   return changes_ != before;
 }
@@ -203,7 +202,22 @@ void Driver::Enqueue(Node& node) {
   if (state.position == 0 || state.is_queued) return;
   state.is_queued = true;
   state.StoreIn(node);
-  queue_.push({uint64_t{state.position} << 32 | ++serial_, &node});
+  const Entry entry{uint64_t{state.position} << 32 | ++serial_, &node};
+  if (in_order_.empty() || in_order_.back().order < entry.order) return in_order_.push(entry);
+  out_of_order_.push(entry);
+}
+
+Node* Driver::Dequeue() {
+  Node* node = nullptr;
+  if (!out_of_order_.empty() &&
+      (in_order_.empty() || out_of_order_.top().order < in_order_.front().order)) {
+    node = out_of_order_.top().node;
+    out_of_order_.pop();
+  } else if (!in_order_.empty()) {
+    node = in_order_.front().node;
+    in_order_.pop();
+  }
+  return node;
 }
 
 void Driver::Visit(Node& node) {

@@ -41,6 +41,8 @@ class Driver {
   void Track(Node& node, uint32_t& position, uint32_t step);
   void TrackNew(const Node& node);
   void Enqueue(Node& node);
+  // Null once the worklist is empty.
+  Node* Dequeue();
   void Visit(Node& node);
   const std::vector<Candidate>& CandidatesFor(const Node& node);
   bool MagnifiesRounding(const Node& node) const;
@@ -68,7 +70,9 @@ class Driver {
   std::vector<std::pair<const Rule*, std::vector<Pattern>>> rules_;
   // By OpId::index(), filled on first use.
   std::vector<std::optional<std::vector<Candidate>>> candidates_;
-  std::priority_queue<Entry> queue_;
+  // The worklist is these two merged. Most entries arrive in order, and need no heap.
+  std::queue<Entry> in_order_;
+  std::priority_queue<Entry> out_of_order_;
   Phase phase_ = Phase::kCanonical;
   uint32_t serial_ = 0;
   // Its position. Nearly all that precedes a quantizer flows into it.

@@ -42,6 +42,12 @@ void Describe(onnx::ValueInfoProto& proto, Value& value) {
   TakeAnnotations(proto, value);
 }
 
+// Of its own graph; a subgraph can have it as an output too.
+bool IsInputOrOutput(const Value& value) {
+  return value.is_graph_input() ||
+         std::ranges::count(value.output_uses(), value.graph(), &OutputUse::graph) > 0;
+}
+
 template <size_t... Index>
 Attribute::Payload EmptyPayload(size_t type, std::index_sequence<Index...> /*indices*/) {
   Attribute::Payload payload;
@@ -224,7 +230,7 @@ class Reader {
     for (int i = 0; i < protos.size(); ++i) {
       Value* value = Resolve(protos[i].name());
       if (!value) return Invalid("nothing produces the graph output ", Quote(protos[i].name()));
-      if (value->graph() != &graph() || value->is_graph_input() || value->is_graph_output()) {
+      if (value->graph() != &graph() || IsInputOrOutput(*value)) {
         graph().record().output_infos.push_back({i, protos[i].SerializeAsString()});
       } else {
         Describe(protos[i], *value);
@@ -240,7 +246,7 @@ class Reader {
       Value* value = FindLocal(protos[i].name());
       if (!value || value->info_position() >= 0 ||
           (!value->producer() && !value->is_initializer() && !value->is_graph_input()) ||
-          (ends_are_described && (value->is_graph_input() || value->is_graph_output()))) {
+          (ends_are_described && IsInputOrOutput(*value))) {
         graph().record().stray_infos.push_back({i, protos[i].SerializeAsString()});
       } else {
         value->set_info_position(i);

@@ -59,7 +59,9 @@ std::vector<uint64_t> Keys(uint64_t parent, Message child, const std::vector<wir
   std::unordered_map<uint64_t, uint64_t> seen;
   std::vector<uint64_t> keys;
   for (const wire::Field& field : fields) {
-    const uint64_t name = Hash(Join(Group(*field.content)[name_field]), parent + field.number);
+    // Not as a seed: for short names, neighbouring seeds give the hashes of neighbouring names.
+    const uint64_t name = Hash(
+        absl::StrCat(parent, " ", field.number, " ", Join(Group(*field.content)[name_field])), 0);
     keys.push_back(name + (seen[name]++ << 32));
   }
   return keys;

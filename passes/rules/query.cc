@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "onnx_opt/ir/file.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/layout.h"
 #include "onnx_opt/ops/tensor/parameters.h"
@@ -18,9 +19,19 @@ constexpr int64_t kMaxNumbers = 1 << 16;
 
 bool IsNumeric(DType dtype) { return IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool; }
 
+// Spares reading the whole of nearly every weight, each time that a rule asks.
+bool StartsUnevenly(const Tensor& tensor) {
+  const FileRange* range = tensor.file_range();
+  const int width = ElementSize(tensor.dtype());
+  char head[64];
+  return range && range->size >= std::ssize(head) && range->file->Read(range->offset, head).ok() &&
+         !std::equal(head + width, std::end(head), head);
+}
+
 std::optional<double> FillOf(const Tensor& tensor) {
   if (!IsNumeric(tensor.dtype()) || tensor.size() == 0 || tensor.size() > kMaxNumbers)
     return std::nullopt;
+  if (StartsUnevenly(tensor)) return std::nullopt;
   const absl::StatusOr<Tensor> loaded = tensor.Load();
   if (!loaded.ok()) return std::nullopt;
   // The elements are all equal if the bytes equal themselves, shifted by one element.

@@ -35,6 +35,7 @@ TEST_CASE("a value knows its origin and its uses") {
   const Value *x = graph.FindValue("x"), *a = graph.FindValue("a"), *b = graph.FindValue("b");
   Node* add = graph.first();
   CHECK(x->type().ToString() == "float[N]");
+  CHECK(b->type().ToString() == "float[N]");
   CHECK((x->is_graph_input() && !x->producer() && x->index() == -1));
   CHECK(std::ranges::equal(x->uses(), std::vector<Use>{{add, 0}, {add, 1}}));
   CHECK(x->consumers() == std::vector{add});
