@@ -22,6 +22,12 @@ void SetUnderstood(const Node& node, bool understood) {
   state.StoreIn(node);
 }
 
+// Rules count on the first output, which only the recurrent operators may leave out.
+bool HasRequiredOutput(const Node& node) {
+  return node.output() ||
+         (node.num_outputs() > 1 && (node.Is("RNN") || node.Is("GRU") || node.Is("LSTM")));
+}
+
 }  // namespace
 
 Type Completed(Type type, const Type& other) {
@@ -172,7 +178,7 @@ bool Inference::Infer(const Node& node, bool learn) {
   const OpDef* def = Definition(node.op());
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
   const bool understood =
-      def && status.ok() && node.num_outputs() > 0 && (node.output(0) || node.num_outputs() > 1);
+      def && status.ok() && node.num_inputs() <= def->max_inputs && HasRequiredOutput(node);
   SetUnderstood(node, understood);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {

@@ -6,6 +6,8 @@ onnx_opt_pytest(
         "//:README.md",
         "//:docs/cli.md",
         "//examples:models",
+        "//examples/converter",
+        "//examples/converter:network.txt",
         "//tools:onnx-opt",
         "//tools/bench:scripts",
     ],

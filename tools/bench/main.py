@@ -7,6 +7,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -16,6 +17,7 @@ TOOL = ROOT / "bazel-bin/tools/onnx-opt"
 CACHE = Path(os.environ["ONNX_OPT_CACHE"])
 CORPUS = CACHE / "corpus"
 PYTHON = CACHE / "peers/bin/python"
+PIP = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
 PACKAGES = ["onnxsim", "onnxslim", "onnxscript", "onnx-ir", "onnxoptimizer", "onnxruntime"]
 
 # A script, and its first arguments.
@@ -34,9 +36,8 @@ BENCHMARKS: dict[str, list[str | Path]] = {
 def install_peers() -> None:
     if not PYTHON.exists():
         venv.create(PYTHON.parents[1], symlinks=True, with_pip=True)
-    pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
-    subprocess.check_call([*pip, "install", "--quiet", "--upgrade", *PACKAGES, "huggingface_hub"])
-    installed = subprocess.check_output([*pip, "freeze"], text=True).split()
+    subprocess.check_call([*PIP, "install", "--quiet", "--upgrade", *PACKAGES, "huggingface_hub"])
+    installed = subprocess.check_output([*PIP, "freeze"], text=True).split()
     print("Peers:", *(line for line in installed if line.startswith("onnx")), flush=True)
 
 
@@ -50,10 +51,18 @@ def fetch_corpus() -> None:
     stamp.touch()
 
 
+def install_wheel() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        wheel = subprocess.check_output([ROOT / "dev", "wheel", folder], text=True).strip()
+        subprocess.check_call([*PIP, "install", "--quiet", "--force-reinstall", "--no-deps", wheel])
+
+
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
     if CORPUS in arguments:
         fetch_corpus()
+    if name == "python":
+        install_wheel()
     return subprocess.call([PYTHON, HERE / script, *arguments, *options])
 
 

@@ -1,0 +1,39 @@
+load("//tools/build:rules.bzl", "onnx_opt_library")
+
+onnx_opt_library(
+    name = "bindings",
+    copts = [
+        "-Os",
+        "-fvisibility=hidden",
+    ],
+    deps = [
+        "//ir",
+        "//ir/io",
+        "//ops",
+        "//passes",
+        "//runtime",
+        "//third_party:abseil",
+        "//tools:version",
+        "@nanobind",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "onnx_opt/_core.so",
+    linkopts = ["-Wl,--version-script=$(location exports.lds)"],
+    linkshared = True,
+    deps = [
+        "exports.lds",
+        ":bindings",
+    ],
+)
+
+filegroup(
+    name = "python",
+    srcs = [":onnx_opt/_core.so"] + glob([
+        "onnx_opt/*.py",
+        "onnx_opt/py.typed",
+    ]),
+    visibility = ["//tests:__subpackages__"],
+)

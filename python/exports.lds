@@ -1,0 +1,5 @@
+/* Nothing else may bind to the libraries of other modules in the process. */
+{
+  global: PyInit_*;
+  local: *;
+};

@@ -1,0 +1,41 @@
+"""Slow tests of what ./dev package makes, away from the checkout: ./dev test-package runs them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def run(*command, **options):
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def environment(name):
+    return Path(run(ROOT / "dev", "env", name).strip())
+
+
+def assert_loads_nothing_from_conda(binary):
+    cache = environment("build").parent
+    assert f"{cache}{os.sep}" not in run("ldd", binary)
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory):
+    """Moved after it is made, as a user would."""
+    folder = tmp_path_factory.mktemp("package")
+    run(ROOT / "dev", "package", folder / "made")
+    return (folder / "made").rename(folder / "moved")

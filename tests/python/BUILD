@@ -1,0 +1,10 @@
+load("//tools/build:rules.bzl", "onnx_opt_pytest")
+
+onnx_opt_pytest(
+    name = "python_test",
+    data = [
+        "//:docs/python.md",
+        "//examples:models",
+        "//python",
+    ],
+)
