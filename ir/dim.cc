@@ -150,6 +150,7 @@ std::string Dim::ToString() const {
 }
 
 Dim Dim::Substitute(const Replacer& replace) const {
+  if (const DimAtom* whole = atom()) return SubstituteAtom(*whole, replace).value_or(*this);
   // The change is collected as a difference, so that an unaffected dim costs no allocation.
   Dim result = *this;
   for (const DimTerm& term : terms()) {
@@ -197,10 +198,10 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (b == 0 || a == 1) return b;
   if (!a.is_known() || !b.is_known()) return {};
   Polynomial sum;
-  sum.Add(a, b.value());
+  if (b.value() != 0) sum.Add(a, b.value());
   for (const DimTerm& right : b.terms()) {
     if (__builtin_mul_overflow(a.value(), right.coefficient, &product)) return {};
-    sum.Add(DimTerm{product, right.factors});
+    if (product != 0) sum.Add(DimTerm{product, right.factors});
     for (const DimTerm& left : a.terms()) {
       if (__builtin_mul_overflow(left.coefficient, right.coefficient, &product)) return {};
       DimTerm term{product, left.factors};

@@ -105,6 +105,15 @@ bool IsNonNegative(const Dim& dim, int& budget) {
   return false;
 }
 
+// Whether one is a constant and the other has only symbols, so that no algebra can prove more.
+bool AreToldByRanges(const Dim& a, const Dim& b) {
+  const auto is_plain = [](const DimTerm& term) {
+    return term.factors.size() > 1 || term.factors[0]->kind == Kind::kSymbol;
+  };
+  return (a.is_constant() || b.is_constant()) && std::ranges::all_of(a.terms(), is_plain) &&
+         std::ranges::all_of(b.terms(), is_plain);
+}
+
 // The operands of an associative, commutative and idempotent operation: flat, sorted and unique.
 std::vector<Dim> Flatten(Kind kind, const Dim& a, const Dim& b) {
   std::vector<Dim> operands;
@@ -217,13 +226,14 @@ bool ProvablyLessEqual(const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return false;
   if (a.is_constant() && b.is_constant()) return a.value() <= b.value();
   if (a == b || a.range().max <= b.range().min) return true;
+  if (AreToldByRanges(a, b)) return false;
   int budget = 16;
   return IsNonNegative(b - a, budget);
 }
 
 bool ProvablyLess(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a.value() < b.value();
-  return a.range().max < b.range().min || ProvablyLessEqual(a + 1, b);
+  return a.range().max < b.range().min || (!AreToldByRanges(a, b) && ProvablyLessEqual(a + 1, b));
 }
 
 bool IsZeroWhenever(const Dim& dim, const Dim& cause) {

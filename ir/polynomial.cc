@@ -1,6 +1,7 @@
 #include "onnx_opt/ir/polynomial.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace onnx_opt {
 namespace {
@@ -68,14 +69,12 @@ void Polynomial::Add(const Dim& dim, int64_t scale) {
 
 Dim Polynomial::Finish() && {
   std::ranges::sort(terms_, [](const auto& a, const auto& b) { return CompareFactors(a, b) < 0; });
-  std::vector<DimTerm> merged;
-  for (DimTerm& term : terms_) {
-    if (merged.empty() || CompareFactors(merged.back(), term) != 0) {
-      merged.push_back(std::move(term));
-    } else {
-      int64_t& sum = merged.back().coefficient;
-      known_ &= !__builtin_add_overflow(sum, term.coefficient, &sum);
-    }
+  std::vector<DimTerm> merged = std::move(terms_);
+  for (size_t first = 0, i = 1; i < merged.size(); ++i) {
+    if (CompareFactors(merged[first], merged[i]) != 0) first = i;
+    if (first == i) continue;
+    int64_t& sum = merged[first].coefficient;
+    known_ &= !__builtin_add_overflow(sum, std::exchange(merged[i].coefficient, 0), &sum);
   }
   std::erase_if(merged, [](const DimTerm& term) { return term.coefficient == 0; });
   if (!known_) return {};

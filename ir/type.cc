@@ -31,9 +31,10 @@ std::optional<std::vector<int64_t>> ToInts(std::span<const Dim> dims) {
 }
 
 Dim Product(std::span<const Dim> dims) {
-  Dim product = 1;
-  for (const Dim& dim : dims) product *= dim;
-  return product;
+  // Constants apart, since each product with a symbol allocates.
+  Dim constants = 1, symbols = 1;
+  for (const Dim& dim : dims) (dim.is_constant() ? constants : symbols) *= dim;
+  return constants * symbols;
 }
 
 std::string ToString(std::span<const Dim> dims) {

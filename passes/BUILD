@@ -11,3 +11,10 @@ onnx_opt_library(
         "//third_party:abseil",
     ],
 )
+
+# A test looks for a case for each reason that a rule gives.
+filegroup(
+    name = "rule_sources",
+    srcs = glob(["rules/*.cc"]),
+    visibility = ["//tests/passes:__pkg__"],
+)

@@ -51,10 +51,11 @@ void ConstantPool::ReleaseIfUnused(Value* value) {
   value->graph()->RemoveInitializer(value);
 }
 
-bool ConstantPool::AllowsGrowth(int64_t bytes) const {
+bool ConstantPool::AllowsGrowth(int64_t bytes, int64_t pending) const {
   // A node takes room too, so a few numbers in its place are no growth.
   constexpr int64_t kNodeBytes = 64;
-  return bytes <= kNodeBytes || (bytes <= kMaxGrowthBytes && bytes_ + bytes <= max_bytes_);
+  return bytes <= kNodeBytes ||
+         (bytes <= kMaxGrowthBytes && bytes_ - pending + bytes <= max_bytes_);
 }
 
 }  // namespace onnx_opt

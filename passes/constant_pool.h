@@ -29,7 +29,8 @@ class ConstantPool {
   // Removes an initializer if nothing uses it.
   void ReleaseIfUnused(Value* value);
 
-  bool AllowsGrowth(int64_t bytes) const;
+  // `pending` bytes are in the pool already, on behalf of the same rewrite.
+  bool AllowsGrowth(int64_t bytes, int64_t pending = 0) const;
 
  private:
   // Null for a tensor that would have to be computed for the comparison.

@@ -150,6 +150,7 @@ Contents Compute(InferContext& c, int output, int64_t count, DType dtype) {
 
 void InferContents(InferContext& c, int index, Type& output) {
   if (!IsFollowed(output.dtype) || !output.is_tensor() || !output.shape) return;
+  if (!std::ranges::all_of(*output.shape, &Dim::is_constant)) return;
   const Dim count = Product(*output.shape);
   if (!count.is_constant() || count.value() > kMaxContents || count.value() < 0) return;
   Contents contents = Compute(c, index, count.value(), output.dtype);

@@ -13,6 +13,7 @@ namespace onnx_opt {
 namespace {
 
 constexpr int kMaxSweeps = 40;
+constexpr int64_t kNodesPerLateChange = 8;
 // Per sweep. Unrolling and inlining multiply nodes, so a small graph gets a head start.
 constexpr int64_t kChangesPerNode = 50;
 constexpr int64_t kMinChanges = 100'000;
@@ -21,15 +22,6 @@ bool IsDead(const Node& node) {
   // An unknown operator without outputs can only be there for its effects.
   return node.num_outputs() > 0 &&
          std::ranges::none_of(node.outputs(), [](const Value* v) { return v && v->IsUsed(); });
-}
-
-// Also the nodes around it, whose shape rules look into their subgraphs.
-void MarkStale(const Node& node) {
-  for (const Node* each = &node; each; each = each->graph()->parent()) {
-    NodeState state = NodeState::Of(*each);
-    state.is_stale = true;
-    state.StoreIn(*each);
-  }
 }
 
 // A new value takes over the identity of the one that it replaces, and what was known of it.
@@ -142,43 +134,45 @@ void Driver::RemoveDeadCode() {
 }
 
 absl::StatusOr<bool> Driver::Run() {
-  const int64_t before = changes_;
-  phase_ = Phase::kCanonical;
+  const int64_t start = changes_;
   for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-    const absl::StatusOr<bool> changed = Sweep();
-    if (!changed.ok()) break;
-    if (*changed) {
-      inference_.InferModel();
-    } else if (std::exchange(phase_, Phase::kLate) == Phase::kLate) {
-      return changes_ != before;
+    const int64_t before = changes_;
+    if (!Sweep().ok()) break;
+    const int64_t changes = changes_ - before;
+    if (changes == 0 && phase_ == Phase::kLast) return changes_ != start;
+    if (changes > 0) inference_.InferModel();
+    // A sweep follows up its own edits, so only a busy one is likely to have left any.
+    if (changes * kNodesPerLateChange <= num_tracked_ && phase_ != Phase::kLast) {
+      phase_ = phase_ == Phase::kCanonical ? Phase::kLate : Phase::kLast;
     }
   }
   return absl::AbortedError(absl::StrCat("stopped early, as the passes ", last_passes_[0], " and ",
                                          last_passes_[1], " kept finding work"));
 }
 
-absl::StatusOr<bool> Driver::Sweep() {
-  const int64_t before = changes_;
+absl::Status Driver::Sweep() {
   table_.Clear();
   in_order_ = {};
   out_of_order_ = {};
-  serial_ = last_quantizer_ = 0;
-  uint32_t position = 0;
-  for (Node* node : model_.graph()) Track(*node, position, 1);
-  const int64_t budget = before + kMinChanges + kChangesPerNode * position;
+  serial_ = num_tracked_ = last_magnifier_ = 0;
+  for (Node* node : model_.graph()) Track(*node, num_tracked_, 1);
+  const int64_t budget = changes_ + kMinChanges + kChangesPerNode * num_tracked_;
   while (Node* node = Dequeue()) {
     if (changes_ > budget) return absl::AbortedError("too many changes");
     RETURN_IF_ERROR(CheckInterrupt());
     if (!node->is_removed()) Visit(*node);
   }
-  return changes_ != before;
+  return absl::OkStatus();
 }
 
 void Driver::Track(Node& node, uint32_t& position, uint32_t step) {
   position += step;
-  NodeState{.is_understood = IsUnderstood(node), .position = position}.StoreIn(node);
+  NodeState{.is_understood = IsUnderstood(node),
+            .is_stale = NodeState::Of(node).is_stale,
+            .position = position}
+      .StoreIn(node);
   Enqueue(node);
-  if (IsActivationQuantizer(node)) last_quantizer_ = std::max(last_quantizer_, position);
+  if (MagnifiesAllRounding(node)) last_magnifier_ = std::max(last_magnifier_, position);
   if (!IsUnderstood(node)) return;
   for (const Graph* subgraph : node.subgraphs()) {
     for (Node* inner : *subgraph) Track(*inner, position, step);
@@ -231,11 +225,7 @@ void Driver::Visit(Node& node) {
     return EraseIfDead(node);
   }
   // Types travel only forwards, in step with the sweep. Those that lag behind are still true.
-  if (state.is_stale && is_first_visit && inference_.InferNode(node)) {
-    for (const Value* output : node.outputs()) {
-      for (const Use& use : output ? output->uses() : std::span<const Use>()) MarkStale(*use.node);
-    }
-  }
+  if (state.is_stale && is_first_visit) inference_.InferNode(node);
   if (!IsUnderstood(node)) return;
 
   const OpDef& def = *inference_.Definition(node.op());
@@ -264,7 +254,7 @@ const std::vector<Driver::Candidate>& Driver::CandidatesFor(const Node& node) {
 }
 
 bool Driver::MagnifiesRounding(const Node& node) const {
-  return NodeState::Of(node).position <= last_quantizer_ || FeedsStep(node, inference_);
+  return NodeState::Of(node).position <= last_magnifier_ || FeedsStep(node, inference_);
 }
 
 Rewrite Driver::Propose(const Rule& rule, const Match& match, Patch& patch) const {

@@ -36,7 +36,7 @@ class Driver {
 
   void LiftConstants(Graph& graph);
   void RemoveDeadCode();
-  absl::StatusOr<bool> Sweep();
+  absl::Status Sweep();
   // Gives the node, and the subgraphs that may be rewritten, their places in the queue.
   void Track(Node& node, uint32_t& position, uint32_t step);
   void TrackNew(const Node& node);
@@ -75,8 +75,9 @@ class Driver {
   std::priority_queue<Entry> out_of_order_;
   Phase phase_ = Phase::kCanonical;
   uint32_t serial_ = 0;
-  // Its position. Nearly all that precedes a quantizer flows into it.
-  uint32_t last_quantizer_ = 0;
+  uint32_t num_tracked_ = 0;
+  // The position of the last node that magnifies all rounding. Nearly all before it flows into it.
+  uint32_t last_magnifier_ = 0;
   int64_t changes_ = 0;
   std::string_view last_passes_[2];
 };

@@ -37,8 +37,27 @@ Dim WithoutCommonFactors(Dim dim) {
 
 }  // namespace
 
+bool Facts::Affect(const Dim& dim) const {
+  for (const DimTerm& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      for (const Facts* facts = this; facts; facts = facts->outer_) {
+        if (facts->substitutions_.contains(atom->hash)) return true;
+      }
+      if (std::ranges::any_of(atom->operands, [&](const Dim& d) { return Affect(d); })) return true;
+    }
+  }
+  return false;
+}
+
+bool Facts::Affect(const Type& type) const {
+  const auto is_affected = [&](const Dim& dim) { return Affect(dim); };
+  return !IsEmpty() && ((type.shape && std::ranges::any_of(*type.shape, is_affected)) ||
+                        (type.contents && std::ranges::any_of(*type.contents, is_affected)) ||
+                        (type.element && Affect(*type.element)));
+}
+
 Dim Facts::Resolve(const Dim& dim) const {
-  if (dim.terms().empty() || IsEmpty()) return dim;
+  if (!Affect(dim)) return dim;
   return dim.Substitute([&](const DimAtom& atom) -> std::optional<Dim> {
     for (const Facts* facts = this; facts; facts = facts->outer_) {
       const auto found = facts->substitutions_.find(atom.hash);
@@ -58,7 +77,7 @@ Dim Facts::Resolve(const Dim& dim) const {
 }
 
 Type Facts::Resolve(Type type) const {
-  if (IsEmpty()) return type;
+  if (!Affect(type)) return type;
   for (int axis = 0; axis < type.rank(); ++axis) (*type.shape)[axis] = Resolve(type.dim(axis));
   if (type.element) type.element = std::make_shared<Type>(Resolve(*type.element));
   if (type.contents) {

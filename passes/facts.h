@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
 #include "onnx_opt/ir/type.h"
 
 namespace onnx_opt {
@@ -15,6 +16,10 @@ class Facts {
 
   Dim Resolve(const Dim& dim) const;
   Type Resolve(Type type) const;
+
+  // False only if Resolve() would change nothing.
+  bool Affect(const Dim& dim) const;
+  bool Affect(const Type& type) const;
 
   // Each keeps as much as can be expressed, which may be nothing.
   void AssumeEqual(const Dim& a, const Dim& b);
@@ -37,7 +42,7 @@ class Facts {
 
   const Facts* outer_;
   // By the atom's hash. Lookups shorten the chains that they follow.
-  mutable std::unordered_map<uint64_t, Substitution> substitutions_;
+  mutable absl::flat_hash_map<uint64_t, Substitution> substitutions_;
   // For a narrowed symbol, the id of the one that it began as.
   std::unordered_map<uint64_t, uint64_t> origins_;
 };

@@ -4,6 +4,7 @@
 
 #include "onnx_opt/ir/clone.h"
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/passes/node_state.h"
 #include "onnx_opt/passes/signature.h"
 #include "onnx_opt/runtime/evaluate.h"
 
@@ -93,7 +94,8 @@ std::optional<std::vector<Tensor>> FromContents(const Node& node) {
   std::vector<Tensor> tensors;
   for (const Value* output : node.outputs()) {
     if (!output || !output->shape()) return std::nullopt;
-    const bool is_empty = Product(*output->shape()) == 0 && IsKnown(output->dtype());
+    const bool is_empty =
+        std::ranges::count(*output->shape(), Dim(0)) > 0 && IsKnown(output->dtype());
     if (!is_empty && !output->type().contents) return std::nullopt;
     const std::optional<Ints> dims = ToInts(*output->shape());
     const std::optional<Ints> ints = is_empty ? Ints() : ToInts(*output->type().contents);
@@ -232,6 +234,7 @@ std::vector<Value*> Folder::TryFold(const Node& node) {
   for (int i = 0; i < node.num_outputs(); ++i) {
     if (!node.output(i)) continue;
     node.output(i)->set_const_value((*results)[i]);
+    for (const Use& use : node.output(i)->uses()) MarkStale(*use.node);
     if (!(*results)[i].is_loaded()) costs_[node.output(i)] = CostOf(node);
   }
   return {};

@@ -15,13 +15,6 @@ constexpr int kMaxLearningRounds = 6;
 // they are.
 constexpr int kMaxDepth = 8;
 
-void SetUnderstood(const Node& node, bool understood) {
-  NodeState state = NodeState::Of(node);
-  state.is_understood = understood;
-  state.is_stale = false;
-  state.StoreIn(node);
-}
-
 // Rules count on the first output, which only the recurrent operators may leave out.
 bool HasRequiredOutput(const Node& node) {
   return node.output() ||
@@ -90,8 +83,10 @@ int Inference::Opset(OpId op) const {
 }
 
 const OpDef* Inference::Definition(OpId op) const {
-  const OpDef* def = FindOp(op, Opset(op));
-  return def && !model_.FindFunction(op) ? def : nullptr;
+  if (op.index() >= std::ssize(definitions_)) definitions_.resize(op.index() + 1);
+  std::optional<const OpDef*>& def = definitions_[op.index()];
+  if (!def) def = model_.FindFunction(op) ? nullptr : FindOp(op, Opset(op));
+  return *def;
 }
 
 Facts& Inference::FactsOf(const Graph& graph) {
@@ -135,7 +130,17 @@ void Inference::InferNodes(const Graph& graph) {
   for (int round = 0; round < (depth_ <= 1 ? kMaxLearningRounds : 1); ++round) {
     const size_t known = facts.size();
     for (Value* input : graph.inputs()) Update(*input, input->type());
-    for (const Node* node : graph) InferNode(*node);
+    for (const Node* node : graph) {
+      const NodeState state = NodeState::Of(*node);
+      if (depth_ > 0 || state.is_stale || !state.is_understood || !node->subgraphs().empty()) {
+        InferNode(*node);
+        continue;
+      }
+      // Its rule would say the same again, but new facts may sharpen that.
+      for (Value* output : node->outputs()) {
+        if (output && facts.Affect(output->type())) Update(*output, output->type());
+      }
+    }
     if (facts.size() == known) break;
   }
 }
@@ -170,6 +175,7 @@ bool Inference::Update(Value& value, Type type) {
   }
   if (Identical(type, value.type())) return false;
   value.set_type(std::move(type));
+  for (const Use& use : value.uses()) MarkStale(*use.node);
   return true;
 }
 
@@ -179,7 +185,6 @@ bool Inference::Infer(const Node& node, bool learn) {
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
   const bool understood =
       def && status.ok() && node.num_inputs() <= def->max_inputs && HasRequiredOutput(node);
-  SetUnderstood(node, understood);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {
     contradiction_ = Annotate(status, node.Describe());
@@ -194,6 +199,11 @@ bool Inference::Infer(const Node& node, bool learn) {
     if (value->const_value()) context.outputs[i] = TypeOf(*value->const_value());
     changed |= Update(*value, std::move(context.outputs[i]));
   }
+  // Inferring its subgraphs has marked it. A proposal has yet to be learned from.
+  NodeState state = NodeState::Of(node);
+  state.is_understood = understood;
+  state.is_stale = !learn;
+  state.StoreIn(node);
   return changed;
 }
 

@@ -46,6 +46,8 @@ class Inference {
   const Model& model_;
   const bool trust_dims_;
   const int opset_;
+  // By OpId::index(), filled on first use.
+  mutable std::vector<std::optional<const OpDef*>> definitions_;
   std::map<const Graph*, Facts> facts_;
   absl::Status contradiction_;
   int depth_ = 0;

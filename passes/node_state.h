@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "onnx_opt/ir/node.h"
+#include "onnx_opt/ir/graph.h"
 
 namespace onnx_opt {
 
@@ -21,6 +21,15 @@ struct NodeState {
   // Its place among all nodes when the sweep began, from 1. A new node shares that of its origin.
   uint32_t position = 0;
 };
+
+// Also the nodes around it, whose shape rules look into their subgraphs.
+inline void MarkStale(const Node& node) {
+  for (const Node* each = &node; each; each = each->graph()->parent()) {
+    NodeState state = NodeState::Of(*each);
+    state.is_stale = true;
+    state.StoreIn(*each);
+  }
+}
 
 inline bool IsUnderstood(const Node& node) { return NodeState::Of(node).is_understood; }
 

@@ -40,7 +40,7 @@ struct CustomPass {
 };
 
 struct OptimizeOptions {
-  // Names of passes or families, as ListPasses() gives them. By default, all run.
+  // Names of passes or families, as ListPasses() gives them, or "default": all but the opt-in ones.
   std::optional<std::vector<std::string>> passes;
   std::vector<std::string> skip;
   // Leaves out the rules that can change rounding or the sign of a zero.
@@ -74,6 +74,7 @@ struct PassInfo {
   std::string_view family;
   std::string_view summary;
   bool is_exact = true;
+  bool is_opt_in = false;
 };
 std::vector<PassInfo> ListPasses();
 

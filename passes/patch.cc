@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "onnx_opt/ir/clone.h"
+#include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ops/convert.h"
 #include "onnx_opt/passes/node_state.h"
 
@@ -31,7 +32,10 @@ Patch::Patch(const Node& root, Inference& inference, ConstantPool& pool, Folder&
 
 void Patch::Clear() {
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    if (!(*node)->is_removed()) (*node)->graph()->Remove(*node).IgnoreError();
+    if ((*node)->is_removed()) continue;
+    const std::vector<Value*> dependencies = Dependencies(**node);
+    if (!(*node)->graph()->Remove(*node).ok()) continue;
+    constants_.insert(constants_.end(), dependencies.begin(), dependencies.end());
   }
   for (Value* constant : constants_) pool_.ReleaseIfUnused(constant);
   nodes_.clear();
@@ -232,7 +236,8 @@ std::string_view Patch::Objection() const {
       added.push_back(constant);
     }
   }
-  return pool_.AllowsGrowth(bytes_of(added) - bytes_of(consumed_)) ? "" : "the file would grow";
+  const int64_t pending = bytes_of(added);
+  return pool_.AllowsGrowth(pending - bytes_of(consumed_), pending) ? "" : "the file would grow";
 }
 
 }  // namespace onnx_opt

@@ -46,6 +46,10 @@ const Value* Match::FindComputed(const Shape& contents, int rank, const Node& us
   return table_.FindContents(type, user);
 }
 
+bool Match::MarkSearched(const Value* value, uint64_t question) const {
+  return table_.MarkSearched(value, question);
+}
+
 bool Match::HasEscapingValue() const {
   const auto is_matched = [&](const Use& use) {
     return use.node == &root_ ||

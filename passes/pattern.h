@@ -45,6 +45,9 @@ class Match {
   bool Has(const Node& node, OpTraits traits) const;
   // An int64 scalar or vector with these contents that is computed before `user`, or null.
   const Value* FindComputed(const Shape& contents, int rank, const Node& user) const;
+  // See ValueTable.
+  bool MarkSearched(const Value* value, uint64_t question) const;
+
   // Whether an inner node that is not marked as shared has a user outside the match.
   bool HasEscapingValue() const;
 

@@ -42,6 +42,8 @@ enum class Phase {
   kCanonical,
   // Once nothing of the above applies, since these would hide its patterns.
   kLate,
+  // Once nothing at all applies.
+  kLast,
 };
 
 struct Rule {
@@ -51,6 +53,8 @@ struct Rule {
   std::string_view pattern;
   Numerics numerics = Numerics::kExact;
   Phase phase = Phase::kCanonical;
+  // Runs only when it is asked for by name.
+  bool is_opt_in = false;
   Rewrite (*rewrite)(const Match&, Patch&) = nullptr;
 };
 

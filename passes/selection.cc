@@ -22,7 +22,8 @@ absl::StatusOr<Selection> Expand(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     bool is_known = name == "none";
     for (const PassInfo& pass : passes) {
-      if (pass.name != name && pass.family != name) continue;
+      const bool is_implied = !pass.is_opt_in && (pass.family == name || name == "default");
+      if (pass.name != name && !is_implied) continue;
       selection.insert(pass.name);
       is_known = true;
     }
@@ -37,7 +38,8 @@ std::vector<PassInfo> ListPasses() {
   std::vector<PassInfo> passes(std::begin(kWholeGraphPasses), std::end(kWholeGraphPasses));
   for (const RuleFamily& family : RuleFamilies()) {
     for (const Rule& rule : family.rules) {
-      passes.push_back({rule.name, family.name, rule.summary, rule.numerics == Numerics::kExact});
+      passes.push_back({rule.name, family.name, rule.summary, rule.numerics == Numerics::kExact,
+                        rule.is_opt_in});
     }
   }
   return passes;
@@ -45,11 +47,11 @@ std::vector<PassInfo> ListPasses() {
 
 absl::StatusOr<Selection> SelectPasses(const OptimizeOptions& options) {
   ASSIGN_OR_RETURN(const Selection wanted,
-                   Expand(options.passes.value_or(std::vector<std::string>())));
+                   Expand(options.passes.value_or(std::vector<std::string>{"default"})));
   ASSIGN_OR_RETURN(const Selection skipped, Expand(options.skip));
   Selection selection;
   for (const PassInfo& pass : ListPasses()) {
-    if ((!options.passes || wanted.contains(pass.name)) && !skipped.contains(pass.name) &&
+    if (wanted.contains(pass.name) && !skipped.contains(pass.name) &&
         (pass.is_exact || !options.exact)) {
       selection.insert(pass.name);
     }

@@ -1,9 +1,12 @@
 #include "onnx_opt/passes/steps.h"
 
+#include <algorithm>
+
 namespace onnx_opt {
 namespace {
 
 constexpr int kMaxDistance = 4;
+constexpr int kMaxPhaseDistance = 10;
 constexpr int kMaxVisits = 32;
 
 bool IsStep(const Use& use) {
@@ -14,6 +17,14 @@ bool IsStep(const Use& use) {
   if (node.Is("Resize") || node.Is("Upsample")) return use.index > 0;
   return (node.Is("Cast") || node.Is("CastLike")) && use.index == 0 && node.output() &&
          !IsFloat(node.output()->dtype());
+}
+
+bool IsPhase(const Value& value, int distance) {
+  if (!IsFloat(value.dtype()) || distance == 0 || value.uses().size() > 2) return false;
+  return std::ranges::any_of(value.uses(), [&](const Use& use) {
+    return use.node->Is("Sin") || use.node->Is("Cos") ||
+           (use.node->output() && IsPhase(*use.node->output(), distance - 1));
+  });
 }
 
 bool Reaches(const Node& node, const Inference& inference, int distance, int& visits) {
@@ -33,7 +44,8 @@ bool Reaches(const Node& node, const Inference& inference, int distance, int& vi
 
 }  // namespace
 
-bool IsActivationQuantizer(const Node& node) {
+bool MagnifiesAllRounding(const Node& node) {
+  if (node.Is("CumSum")) return node.output() && IsPhase(*node.output(), kMaxPhaseDistance);
   return (node.Is("QuantizeLinear") || node.Is("DynamicQuantizeLinear")) && node.input(0) &&
          !node.input(0)->constant();
 }

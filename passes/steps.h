@@ -5,8 +5,9 @@
 
 namespace onnx_opt {
 
-// Whether the node quantizes something other than a constant.
-bool IsActivationQuantizer(const Node& node);
+// Whether the node magnifies the rounding of all that leads to it: it quantizes something other
+// than a constant, or it sums up a phase, whose error grows with each sample.
+bool MagnifiesAllRounding(const Node& node);
 
 // Whether the node's float result reaches Floor, a Cast to integers, Equal or the like within a few
 // elementwise operators. Sizes and indices are computed that way.

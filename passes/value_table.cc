@@ -30,6 +30,7 @@ bool CanHaveTwin(const Node& node) {
 void ValueTable::Clear() {
   by_signature_.clear();
   by_contents_.clear();
+  searched_.clear();
 }
 
 Value* ValueTable::FindContents(const Type& type, const Node& user) const {

@@ -1,4 +1,7 @@
+#include <malloc.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -13,7 +16,20 @@ namespace {
 
 constexpr char kVersion[] = "onnx-opt " ONNX_OPT_VERSION;
 
+// Fresh pages cost more than the rewriting does, so freed memory is kept, and the heap starts with
+// huge pages.
+void PrepareHeap() {
+  constexpr int kStep = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kStep);
+  mallopt(M_TRIM_THRESHOLD, 4 * kStep);
+  char* const start = static_cast<char*>(sbrk(0));
+  void* volatile block = std::malloc(kStep - (1 << 20));
+  madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
+  std::free(block);
+}
+
 void PrepareProcess() {
+  PrepareHeap();
   for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGPIPE}) {
     const auto previous = std::signal(number, [](int caught) {
       OutputFile::RemoveUnfinished();

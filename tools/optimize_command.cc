@@ -57,11 +57,14 @@ void PrintPasses(bool as_json) {
     json.push_back({{"name", pass.name},
                     {"family", pass.family},
                     {"summary", pass.summary},
-                    {"exact", pass.is_exact}});
+                    {"exact", pass.is_exact},
+                    {"opt_in", pass.is_opt_in}});
     if (as_json) continue;
     if (pass.family != std::exchange(family, pass.family)) std::cout << family << "\n";
     std::cout << absl::StrFormat("  %-28s%s%s\n", pass.name, pass.summary,
-                                 pass.is_exact ? "" : " (not with --exact)");
+                                 pass.is_opt_in  ? " (opt-in)"
+                                 : pass.is_exact ? ""
+                                                 : " (not with --exact)");
   }
   if (as_json) PrintJson(json);
 }
@@ -191,39 +194,41 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
 Command OptimizeCommand() {
   const auto flags = std::make_shared<Flags>();
   OptimizeOptions& options = flags->options;
-  return {"optimize", "Rewrite an ONNX model into a smaller graph with the same results",
-          flags->checking.After(
-              {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
-               {"OUT", &flags->output,
-                "Where the result goes; may be IN. Without it, only report what would change"},
-               {.names = "--passes",
-                .target = &flags->passes,
-                .help = "Run only these passes or families; 'none' just converts",
-                .value_name = "A,B",
-                .split_at_commas = true},
-               {.names = "--skip",
-                .target = &options.skip,
-                .help = "Leave out these passes or families",
-                .value_name = "A,B",
-                .split_at_commas = true},
-               {"--list-passes", &flags->list_passes, "List the passes by family"},
-               {"--exact", &options.exact, "Leave out the passes that can change rounding"},
-               {"--trust-dims", &options.trust_dims,
-                "Assume that dims of one name are equal, and that none is 0"},
-               {"--input-shape", &flags->input_shapes,
-                "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
-               {.names = "--dim",
-                .target = &flags->dims,
-                .help = "Fix a named dim of the inputs, as in batch=1",
-                .value_name = "NAME=SIZE",
-                .split_at_commas = true},
-               {"--freeze-initializers", &options.freeze_initializers,
-                "Treat inputs that have an initializer as constants"},
-               {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
-               {"--json", &flags->json, "Report as JSON"},
-               {"--check", &flags->check,
-                "Run both models, and write the result only if their outputs agree"}}),
-          [flags] { return Run(*flags); }};
+  return {
+      "optimize", "Rewrite an ONNX model into a smaller graph with the same results",
+      flags->checking.After(
+          {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
+           {"OUT", &flags->output,
+            "Where the result goes; may be IN. Without it, only report what would change"},
+           {.names = "--passes",
+            .target = &flags->passes,
+            .help =
+                "Run only these passes or families, or 'default' and more; 'none' just converts",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {.names = "--skip",
+            .target = &options.skip,
+            .help = "Leave out these passes or families",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {"--list-passes", &flags->list_passes, "List the passes by family"},
+           {"--exact", &options.exact, "Leave out the passes that can change rounding"},
+           {"--trust-dims", &options.trust_dims,
+            "Assume that dims of one name are equal, and that none is 0"},
+           {"--input-shape", &flags->input_shapes,
+            "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
+           {.names = "--dim",
+            .target = &flags->dims,
+            .help = "Fix a named dim of the inputs, as in batch=1",
+            .value_name = "NAME=SIZE",
+            .split_at_commas = true},
+           {"--freeze-initializers", &options.freeze_initializers,
+            "Treat inputs that have an initializer as constants"},
+           {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
+           {"--json", &flags->json, "Report as JSON"},
+           {"--check", &flags->check,
+            "Run both models, and write the result only if their outputs agree"}}),
+      [flags] { return Run(*flags); }};
 }
 
 }  // namespace onnx_opt

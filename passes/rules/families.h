@@ -31,5 +31,7 @@ std::span<const Rule> MatMulRules();
 std::span<const Rule> ScaleRules();
 std::span<const Rule> PadRules();
 std::span<const Rule> ReduceRules();
+std::span<const Rule> SiblingRules();
+std::span<const Rule> LoweringRules();
 
 }  // namespace onnx_opt

@@ -18,6 +18,22 @@ bool IsAttentionMaskStep(const Node& node) {
   return first && first->input(0)->rank() == 2;
 }
 
+bool FeedsMaskedAttention(const Value* value) {
+  for (int step = 0; step < 8; ++step) {
+    const Node* user = SoleUser(value);
+    if (!user || user->Is("Softmax")) break;
+    // DistilBERT's mask is expanded to the scores, and GPT-2's is cut from a constant triangle.
+    if (user->Is("Where") &&
+        (ProducedBy(user->input(0), "Expand") || ProducedBy(user->input(0), "Slice")))
+      return true;
+    for (const Value* input : user->Is("Add") ? user->inputs() : std::span<Value* const>()) {
+      if (ProducedBy(input, "Mul") && IsAttentionMaskStep(*input->producer())) return true;
+    }
+    value = user->output();
+  }
+  return false;
+}
+
 bool EndsWrittenOutOperator(const Node& node) {
   const auto reaches = [](const auto& self, const Node& from, int steps) -> bool {
     return std::ranges::any_of(from.inputs(), [&](const Value* input) {

@@ -9,6 +9,9 @@ namespace onnx_opt {
 // BERT's mask is recognized as part of its attention.
 bool IsAttentionMaskStep(const Node& node);
 
+// Whether the value is the query of an attention that has such a mask, or the causal mask of GPT-2.
+bool FeedsMaskedAttention(const Value* value);
+
 // Whether the node is the last Mul or Add of a GELU or a normalization that is written out.
 bool EndsWrittenOutOperator(const Node& node);
 

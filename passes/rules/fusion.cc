@@ -106,6 +106,18 @@ Rewrite FuseHardSigmoid(const Match& m, Patch& patch) {
   return m["y"] ? patch.Add("Mul", {m["y"], gate}) : gate;
 }
 
+// What is left of the above once the layer before it has absorbed the shift.
+Rewrite FuseRamp(const Match& m, Patch& patch) {
+  const Value* x = m["x"];
+  if (!IsSingleOrHalf(x)) return Skip("runtimes lack it for this type");
+  const std::optional<double> top = ScalarOf(m["top"]);
+  if (ScalarOf(m["zero"]) != 0.0 || !(top > 0x1p-6 && top < 0x1p6) ||
+      !ScalesBy(m.root(), m["k"], 1 / *top, x)) {
+    return Skip("the constants are others");
+  }
+  return patch.Add("HardSigmoid", {x}, {{"alpha", static_cast<float>(1 / *top)}, {"beta", 0.0F}});
+}
+
 Rewrite FuseHardSwish(const Match& m, Patch& patch) {
   const Node& gate = m.node("gate");
   if (std::abs(gate.GetFloat("alpha", 0.2F) - 1.0F / 6) > 1e-7F ||
@@ -215,6 +227,11 @@ constexpr Rule kRules[] = {
                 "#three))), #six)",
      .numerics = kRounding,
      .rewrite = FuseHardSigmoid},
+    {.name = "fuse-ramp",
+     .summary = "Clip(x, 0, c) / c => HardSigmoid(x)",
+     .pattern = "Mul|Div(Clip(x, #zero, #top), #k)",
+     .numerics = kRounding,
+     .rewrite = FuseRamp},
     {.name = "fuse-hard-swish",
      .summary = "x * HardSigmoid(x) => HardSwish(x) (opset 14)",
      .pattern = "Mul(x, gate:HardSigmoid(x))",

@@ -2,65 +2,29 @@
 #include <algorithm>
 
 #include "onnx_opt/ops/tensor/layout.h"
+#include "onnx_opt/passes/rules/chain.h"
 #include "onnx_opt/passes/rules/emit.h"
 #include "onnx_opt/passes/rules/families.h"
 #include "onnx_opt/passes/rules/fusable.h"
 #include "onnx_opt/passes/rules/query.h"
-#include "onnx_opt/passes/rules/rearrangement.h"
 
 namespace onnx_opt {
 namespace {
 
-constexpr size_t kMaxChain = 8;
-
-// Also an Expand that only adds axes of size 1.
-bool IsReshape(const Match& m, const Node& node) {
-  if (!m.Has(node, kMovesData) || !node.output() || !node.output()->shape() || !node.input(0) ||
-      !node.input(0)->shape()) {
-    return false;
-  }
-  return m.Has(node, kReshapes) ||
-         ((node.Is("Expand") || node.Is("Tile")) &&
-          Product(*node.input(0)->shape()) == Product(*node.output()->shape()) &&
-          BroadcastsTo(node.input(0), node.output()) && Product(*node.input(0)->shape()) != 0);
-}
-
-bool IsLink(const Match& m, const Node& node) {
-  return node.graph() == m.root().graph() &&
-         (IsReshape(m, node) || (ProducedBy(node.output(), "Transpose") && Permutation(node)));
-}
-
-// `chain` runs from the root upwards.
-const Value* EmitChain(const Match& m, Patch& patch, std::span<const Node* const> chain) {
-  const Value* x = chain.back()->input(0);
-  Rearrangement rearrangement(*x->shape());
-  for (auto node = chain.rbegin(); node != chain.rend(); ++node) {
-    if (!(*node)->Is("Transpose")) {
-      rearrangement.Reshape(*(*node)->output()->shape());
-    } else if (!rearrangement.Transpose(*Permutation(**node))) {
-      return nullptr;
-    }
-  }
-  return rearrangement.Emit(m, patch, x);
-}
-
 Rewrite ShortenChain(const Match& m, Patch& patch) {
-  std::vector<const Node*> chain;
-  for (const Node* node = &m.root(); node && chain.size() < kMaxChain && IsLink(m, *node);
-       node = node->input(0)->producer()) {
-    chain.push_back(node);
-  }
-  if (chain.size() < 2) return Skip("there is no chain");
+  const Chain whole = ChainAbove(m, m.out());
+  if (whole.size() < 2) return Skip("there is no chain");
   if (IsAttentionMaskStep(m.root())) return Skip("runtimes fuse this mask");
-  for (; chain.size() >= 2; chain.pop_back()) {
+  for (std::span chain = whole; chain.size() >= 2; chain = chain.subspan(1)) {
     // A Transpose that others need stays, so doing its work again would cost time.
     const auto is_shared_transpose = [](const Node* n) {
       return n->Is("Transpose") && !n->output()->HasOneUse();
     };
     const bool repeats_work = !m.root().Is("Transpose") &&
-                              std::any_of(chain.begin() + 1, chain.end(), is_shared_transpose);
-    const Value* result = EmitChain(m, patch, chain);
-    const Value* source = chain.back()->input(0);
+                              std::any_of(chain.begin(), chain.end() - 1, is_shared_transpose);
+    const Value* source = chain.front()->input(0);
+    Rearrangement steps(*source->shape());
+    const Value* result = Follow(steps, chain) ? steps.Emit(m, patch, source) : nullptr;
     const Node* last = result && result != source ? result->producer() : nullptr;
     // One node that skips a shared one is progress too: that one may lose all its users.
     const bool skips = last && last->input(0) == source &&

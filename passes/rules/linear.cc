@@ -5,7 +5,9 @@
 #include "onnx_opt/passes/rules/emit.h"
 #include "onnx_opt/passes/rules/families.h"
 #include "onnx_opt/passes/rules/fusable.h"
+#include "onnx_opt/passes/rules/hoist_scale.h"
 #include "onnx_opt/passes/rules/query.h"
+#include "onnx_opt/passes/rules/relayout.h"
 #include "onnx_opt/passes/rules/scaling.h"
 
 namespace onnx_opt {
@@ -84,6 +86,23 @@ Rewrite AbsorbAffine(const Match& m, Patch& patch) {
   return patch.Copy(layer, inputs, {{"beta", {}}});
 }
 
+// The layer can then absorb the constant, or runtimes fuse the two.
+Rewrite HoistBias(const Match& m, Patch& patch) {
+  const Value *y = m["y"], *shaped = m["shaped"], *k = m["k"];
+  if (!y->shape() || !SameShape(shaped, m.out()) || !k->is_initializer() || y->rank() < 2 ||
+      !m.node("y").input(1)->constant()) {
+    return Skip("the constant does not go by output channel");
+  }
+  const Value* moved = Relayout::Reshaping(*shaped->shape(), *y->shape()).Apply(m, patch, k);
+  Shape by_channel(y->rank(), 1);
+  by_channel[1] = y->type().dim(1);
+  if (!moved || !moved->shape() || !BroadcastsTo(*moved->shape(), by_channel)) {
+    return Skip("the constant does not go by output channel");
+  }
+  const Node& reshape = m.node("shaped");
+  return patch.Copy(reshape, InputsWith(reshape, 0, patch.Add(m.root().op(), {y, moved})));
+}
+
 // Only a scale: a shift would be missing in the padding.
 Rewrite AbsorbInputScale(const Match& m, Patch& patch) {
   const Node &layer = m.root(), &scaling = m.node("y");
@@ -112,40 +131,6 @@ Rewrite AbsorbInputScale(const Match& m, Patch& patch) {
   return patch.Copy(layer, inputs);
 }
 
-// `value` times a constant, had by scaling the weights that it comes from. Null if there are none.
-const Value* Rescaled(const Match& m, Patch& patch, const Value* value, double factor, int depth) {
-  const Node* node = value->producer();
-  if (depth == 0 || !node || node->graph() != m.root().graph() || !value->HasOneUse() ||
-      node->num_outputs() != 1 || !ProducedBy(value, node->op_type())) {
-    return nullptr;
-  }
-  const auto scaled = [&](const Value* weights) {
-    return weights->is_initializer() && weights->constant()
-               ? ScaleWeights(patch, weights, {factor}, {})
-               : nullptr;
-  };
-  Values inputs = InputsOf(*node);
-  if (node->Is("MatMul") || node->Is("Gemm") || node->Is("Conv")) {
-    for (const Value*& input : std::span(inputs).subspan(1)) {
-      if (input && !(input = scaled(input))) return nullptr;
-    }
-  } else if (node->Is("Add")) {
-    if (inputs[0]->constant()) std::swap(inputs[0], inputs[1]);
-    inputs[0] = inputs[1]->constant() ? Rescaled(m, patch, inputs[0], factor, depth - 1) : nullptr;
-    if (!inputs[0] || !(inputs[1] = scaled(inputs[1]))) return nullptr;
-  } else if (m.Has(*node, kReshapes) || node->Is("Transpose") || node->Is("Slice") ||
-             node->Is("Gather")) {
-    // An embedding table counts as weights.
-    inputs[0] = node->Is("Gather") && inputs[0]->constant()
-                    ? scaled(inputs[0])
-                    : Rescaled(m, patch, inputs[0], factor, depth - 1);
-    if (!inputs[0]) return nullptr;
-  } else {
-    return nullptr;
-  }
-  return patch.Copy(*node, inputs).output();
-}
-
 Rewrite HoistScale(const Match& m, Patch& patch) {
   const std::optional<double> number = ScalarOf(m["k"]);
   const Value* x = m["x"];
@@ -155,7 +140,7 @@ Rewrite HoistScale(const Match& m, Patch& patch) {
       !BroadcastsTo(m["k"], x)) {
     return Skip("it is not a tame scalar");
   }
-  const Value* result = Rescaled(m, patch, x, factor, 6);
+  const Value* result = Rescaled(m, patch, x, factor);
   if (!result) return Skip("it does not come from weights alone");
   return result;
 }
@@ -173,6 +158,10 @@ constexpr Rule kRules[] = {
                 "Sub(#k, y:Conv|ConvTranspose|Gemm|BatchNormalization)",
      .numerics = Numerics::kRounding,
      .rewrite = AbsorbAffine},
+    {.name = "hoist-bias",
+     .summary = "A bias or scale of a layer's channels moves in front of a Reshape",
+     .pattern = "Add|Mul(shaped:@reshape(y:Conv|ConvTranspose|Gemm), #k)",
+     .rewrite = HoistBias},
     {.name = "absorb-input-scale",
      .summary = "Conv, Gemm or MatMul absorbs a constant scale of its input channels",
      .pattern = "Conv|Gemm|MatMul(y:Mul|Div(x, #k), #w)",
@@ -180,7 +169,7 @@ constexpr Rule kRules[] = {
      .phase = Phase::kLate,
      .rewrite = AbsorbInputScale},
     {.name = "hoist-scale",
-     .summary = "A scalar factor moves through Reshapes, Transposes and biases into weights",
+     .summary = "A scalar factor moves through layout changes, Splits and biases into weights",
      .pattern = "Mul|Div(x, #k)",
      .numerics = Numerics::kRounding,
      .phase = Phase::kLate,

@@ -20,8 +20,10 @@ class Region {
   // Returns whether the region is small, and has more layout changes to lose than to gain.
   bool Grow(const Value* seed) {
     constexpr size_t kMaxNodes = 200;
+    const uint64_t question = relayout_.hash();
     for (Add(seed); next_ < values_.size(); ++next_) {
       const Value* value = values_[next_];
+      if (!m_.MarkSearched(value, question)) return false;
       if (data_inputs_.size() > kMaxNodes || value->uses().size() > kMaxNodes) return false;
       if (value->producer()) Join(*value->producer());
       for (const Use& use : value->uses()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
 #include "onnx_opt/ops/tensor/layout.h"
 #include "onnx_opt/ops/tensor/pad.h"
 #include "onnx_opt/ops/tensor/slice.h"
@@ -73,12 +74,24 @@ Shape Relayout::Padded(const Shape& shape) const {
   return padded;
 }
 
+bool Relayout::Fits(const Shape& shape) const {
+  if (std::ssize(shape) != rank_) return false;
+  const auto first = shape.begin() + first_, last = first + std::ssize(from_);
+  return std::equal(first, last, from_.begin()) || std::count(first, last, Dim(1)) == last - first;
+}
+
+uint64_t Relayout::hash() const {
+  uint64_t hash = absl::HashOf(rank_, permutation_, with_sums_, first_, from_.size());
+  for (const Dim& dim : from_) hash = absl::HashOf(hash, dim.hash());
+  for (const Dim& dim : to_) hash = absl::HashOf(hash, dim.hash());
+  return hash;
+}
+
 std::optional<Shape> Relayout::Map(const Shape& shape) const {
-  if (std::ssize(shape) != rank_) return std::nullopt;
+  if (!Fits(shape)) return std::nullopt;
   if (!permutation_.empty()) return Permute(shape, permutation_);
   const auto first = shape.begin() + first_, last = first + std::ssize(from_);
   const bool is_full = std::equal(first, last, from_.begin());
-  if (!is_full && std::count(first, last, Dim(1)) < last - first) return std::nullopt;
   Shape mapped(shape.begin(), first);
   for (const Dim& dim : to_) mapped.push_back(is_full ? dim : 1);
   mapped.insert(mapped.end(), last, shape.end());
@@ -113,8 +126,10 @@ bool Relayout::IsDoneBy(const Match& m, const Node& node) const {
 }
 
 const Value* Relayout::Apply(const Match& m, Patch& patch, const Value* value) const {
-  const std::optional<Shape> shape = Map(Padded(*value->shape()));
-  if (permutation_.empty()) return shape ? EmitReshape(m, patch, value, *shape) : nullptr;
+  if (permutation_.empty()) {
+    const std::optional<Shape> shape = Map(Padded(*value->shape()));
+    return shape ? EmitReshape(m, patch, value, *shape) : nullptr;
+  }
   return EmitTranspose(patch, EmitUnsqueeze(patch, value, Iota(rank_ - value->rank())),
                        permutation_);
 }
@@ -138,14 +153,15 @@ std::optional<Ints> Relayout::MappedAxes(const Match& m, const Node& node) const
 
 int Relayout::DataInputs(const Match& m, const Node& node) const {
   const auto fits = [&](const Value* value) {
-    return value && value->shape() && Map(*value->shape());
+    return value && value->shape() && Fits(*value->shape());
   };
   if (!IsUnderstood(node) || node.graph() != m.root().graph() ||
       !std::ranges::all_of(node.outputs(), fits))
     return 0;
   if (m.Has(node, kElementwise)) {
     const auto is_operand = [&](const Value* value) {
-      return !value || IsIndifferent(value) || (value->shape() && Map(Padded(*value->shape())));
+      return !value || fits(value) || IsIndifferent(value) ||
+             (value->shape() && Fits(Padded(*value->shape())));
     };
     // These take only operands that broadcast to their first.
     if ((node.Is("PRelu") || node.Is("Clip")) && !fits(node.input(0))) return 0;

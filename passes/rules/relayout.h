@@ -17,6 +17,9 @@ class Relayout {
 
   // The shape after the change; nullopt if it does not apply.
   std::optional<Shape> Map(const Shape& shape) const;
+  bool Fits(const Shape& shape) const;
+  // Equal for equal changes.
+  uint64_t hash() const;
   // Where an axis goes; nullopt if it is regrouped.
   std::optional<int64_t> MapAxis(int64_t axis) const;
 

@@ -44,7 +44,9 @@ void ShapeBuilder::Explore(const Value* value, int& budget) {
     return;
   const Node* node = value->producer();
   const bool is_arithmetic = value->type().contents != nullptr;
-  if (node && (is_arithmetic || m_.Has(*node, kReshapes) || node->Is("Transpose") ||
+  const bool is_mask =
+      node && !IsFloat(value->dtype()) && (node->Is("Range") || m_.Has(*node, kElementwise));
+  if (node && (is_arithmetic || is_mask || m_.Has(*node, kReshapes) || node->Is("Transpose") ||
                node->Is("Expand") || node->Is("ConstantOfShape"))) {
     for (const Value* input : node->inputs()) Explore(input, budget);
   }
@@ -83,7 +85,6 @@ const Value* ShapeBuilder::FromTensor(const Shape& contents, int rank) {
   for (const Value* tensor : tensors_) {
     const Shape& dims = *tensor->shape();
     if (!Places(dims, contents)) continue;
-    if (const Value* shape = Find(dims, 1)) return Pick(shape, dims, contents, rank);
     const auto run = std::ranges::search(dims, contents);
     if (rank == 1 && dims == contents) return Remember(patch_.Add("Shape", {tensor}));
     if (rank == 1 && run && patch_.opset() >= 15) {
@@ -91,6 +92,7 @@ const Value* ShapeBuilder::FromTensor(const Shape& contents, int rank) {
           patch_.Add("Shape", {tensor},
                      {{"start", run.begin() - dims.begin()}, {"end", run.end() - dims.begin()}}));
     }
+    if (const Value* shape = Find(dims, 1)) return Pick(shape, dims, contents, rank);
     if (!fallback) fallback = tensor;
   }
   if (!fallback) return nullptr;
@@ -106,8 +108,11 @@ const Value* ShapeBuilder::InOneStep(const Shape& contents) {
   if (patch_.opset() < 15 || std::ranges::none_of(tensors_, is_run_of)) {
     for (const Value* value : computed_) {
       const Shape& elements = *value->type().contents;
-      if (value->rank() == 1 && Places(elements, contents))
+      // A Concat that would only be picked from is better made anew.
+      if (value->rank() == 1 && Places(elements, contents) &&
+          !(value->HasOneUse() && ProducedBy(value, "Concat"))) {
         return Pick(value, elements, contents, 1);
+      }
     }
   }
   return FromTensor(contents, 1);

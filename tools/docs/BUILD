@@ -20,3 +20,25 @@ sh_test(
         "//:docs/operators.md",
     ],
 )
+
+cc_binary(
+    name = "passes",
+    srcs = ["passes.cc"],
+    deps = [
+        "//passes",
+        "//tests/passes:rule_cases",
+    ],
+)
+
+sh_test(
+    name = "passes_test",
+    srcs = ["page_is_current.sh"],
+    args = [
+        "$(location :passes)",
+        "$(location //:docs/passes.md)",
+    ],
+    data = [
+        ":passes",
+        "//:docs/passes.md",
+    ],
+)
