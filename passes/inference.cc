@@ -187,7 +187,11 @@ bool Inference::Infer(const Node& node, bool learn) {
       def && status.ok() && node.num_inputs() <= def->max_inputs && HasRequiredOutput(node);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {
-    contradiction_ = Annotate(status, node.Describe());
+    std::string inputs;
+    for (const Value* input : node.inputs()) {
+      if (input) absl::StrAppend(&inputs, inputs.empty() ? " of " : ", ", input->type());
+    }
+    contradiction_ = Annotate(status, node.Describe() + Printable(inputs));
   }
 
   bool changed = false;

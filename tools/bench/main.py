@@ -16,6 +16,7 @@ ROOT = HERE.parents[1]
 TOOL = ROOT / "bazel-bin/tools/onnx-opt"
 CACHE = Path(os.environ["ONNX_OPT_CACHE"])
 CORPUS = CACHE / "corpus"
+UNSEEN = CACHE / "unseen"
 PYTHON = CACHE / "peers/bin/python"
 PIP = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
 PACKAGES = ["onnxsim", "onnxslim", "onnxscript", "onnx-ir", "onnxoptimizer", "onnxruntime"]
@@ -23,6 +24,10 @@ PACKAGES = ["onnxsim", "onnxslim", "onnxscript", "onnx-ir", "onnxoptimizer", "on
 # A script, and its first arguments.
 BENCHMARKS: dict[str, list[str | Path]] = {
     "corpus": ["scorecard.py", TOOL, "corpus", CORPUS],
+    "unseen": ["scorecard.py", TOOL, "corpus", UNSEEN],
+    "speed_in_runtime": ["speed_in_runtime.py", TOOL, CORPUS],
+    "unseen_in_runtime": ["speed_in_runtime.py", TOOL, UNSEEN],
+    "random_graphs": ["random_graphs.py", TOOL],
     "scale": ["scale.py", TOOL, CORPUS],
     "traps": ["scorecard.py", TOOL, "traps", ROOT / "tests/passes/traps"],
     "round_trip": ["scorecard.py", TOOL, "round_trip", CORPUS],
@@ -41,14 +46,24 @@ def install_peers() -> None:
     print("Peers:", *(line for line in installed if line.startswith("onnx")), flush=True)
 
 
-def fetch_corpus() -> None:
-    stamp = CORPUS / ".complete"
-    if stamp.exists():
-        return
+def export_from_torch(script: str, folder: Path) -> None:
     exporter = subprocess.check_output([ROOT / "dev", "env", "export"], text=True).strip()
-    subprocess.check_call([f"{exporter}/bin/python", HERE / "export_corpus.py", CORPUS])
+    subprocess.check_call([f"{exporter}/bin/python", HERE / script, folder])
+
+
+def fetch_corpus() -> None:
+    export_from_torch("export_corpus.py", CORPUS)
     subprocess.check_call([PYTHON, HERE / "published.py", CORPUS])
-    stamp.touch()
+
+
+def fetch_unseen() -> None:
+    export_from_torch("export_unseen.py", UNSEEN)
+    folders = [UNSEEN / "shufflenet", UNSEEN / "shufflenet_quantized"]
+    subprocess.check_call([PYTHON, HERE / "quantize.py", *folders])
+    venv.create(CACHE / "keras", symlinks=True, with_pip=True)
+    keras = CACHE / "keras/bin/python"
+    subprocess.check_call([keras, "-m", "pip", "install", "--quiet", "tensorflow-cpu", "tf2onnx"])
+    subprocess.check_call([keras, HERE / "export_keras.py", UNSEEN])
 
 
 def install_wheel() -> None:
@@ -59,10 +74,12 @@ def install_wheel() -> None:
 
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
-    if CORPUS in arguments:
-        fetch_corpus()
     if name == "python":
         install_wheel()
+    for folder, fetch in [(CORPUS, fetch_corpus), (UNSEEN, fetch_unseen)]:
+        if folder in arguments and not (folder / ".complete").exists():
+            fetch()
+            (folder / ".complete").touch()
     return subprocess.call([PYTHON, HERE / script, *arguments, *options])
 
 

@@ -1,0 +1,57 @@
+"""Has ONNX Runtime judge the optimizer on the tests' random graphs: random_graphs.py TOOL DIR.
+
+The tests compare results with our own executor, which shares its shape rules with the optimizer.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import onnx
+import onnxruntime as ort
+from processes import Wrong, call
+from referee import compare, random_feed, referee
+
+SIZES = [[5, 7, 2], [2, 3, 4], [1], [1, 6], [6, 1], [0, 3], [4, 0]]
+
+
+def judge(tool: str, source: Path, target: Path) -> bool:
+    """Whether anything was compared. Graphs that ONNX Runtime refuses do not count."""
+    model, cases = onnx.load(source), []
+    if not all(value.type.tensor_type.HasField("shape") for value in model.graph.input):
+        return False
+    with contextlib.suppress(Exception):
+        old = referee(source, threads=1)
+        for seed, sizes in enumerate(SIZES):
+            feed = random_feed(model, sizes, seed)
+            with contextlib.suppress(Exception):
+                cases.append((sizes, feed, old.run(None, feed)))
+    if cases:
+        call(tool, source, target)
+    for sizes, feed, expected in cases:
+        try:
+            results = referee(target, threads=1).run(None, feed)
+            for index, (got, want) in enumerate(zip(results, expected, strict=True)):
+                compare(f"output {index}", got, want, 1e-2)
+        except Exception as error:
+            raise Wrong(f"at sizes {sizes}: {error}") from None
+    return bool(cases)
+
+
+def main(tool: str, folder: Path) -> int:
+    ort.set_default_logger_severity(4)
+    judged = wrong = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for source in sorted(folder.glob("*.onnx")):
+            try:
+                judged += judge(tool, source, Path(scratch, "after.onnx"))
+            except Wrong as fault:
+                judged, wrong = judged + 1, wrong + 1
+                print(f"WRONG {source.name}:", *str(fault)[:300].split(), flush=True)
+    print(f"random graphs: {judged - wrong}/{judged} right")
+    return int(wrong > 0 or judged == 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], Path(sys.argv[2])))
