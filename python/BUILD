@@ -16,7 +16,6 @@ onnx_opt_library(
         "//tools:version",
         "@nanobind",
     ],
-    alwayslink = True,
 )
 
 cc_binary(
@@ -31,9 +30,6 @@ cc_binary(
 
 filegroup(
     name = "python",
-    srcs = [":onnx_opt/_core.so"] + glob([
-        "onnx_opt/*.py",
-        "onnx_opt/py.typed",
-    ]),
+    srcs = [":onnx_opt/_core.so"] + glob(["onnx_opt/*.py"]),
     visibility = ["//tests:__subpackages__"],
 )

@@ -150,7 +150,7 @@ Type ToType(nb::handle type, std::optional<Shape> shape) {
   return ToType(type, std::move(shape), 0);
 }
 
-const Type& Innermost(const Type& type) { return type.element ? Innermost(*type.element) : type; }
+Type Innermost(const Type& type) { return type.element ? Innermost(*type.element) : type; }
 
 nb::object ToTypeAndShape(const Type& type) {
   return Helper<"_types", "TypeAndShape">()(ToPython(type), ToPython(Innermost(type).shape));

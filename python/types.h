@@ -19,7 +19,7 @@ std::optional<Shape> ToShapeOrUnknown(nb::handle shape);
 // As in onnx_ir, a Python type has no shape; that of its innermost tensor goes beside it.
 nb::object ToPython(const Type& type);
 Type ToType(nb::handle type, std::optional<Shape> shape);
-const Type& Innermost(const Type& type);
+Type Innermost(const Type& type);
 nb::object ToTypeAndShape(const Type& type);
 Type FromTypeAndShape(nb::handle pair);
 

@@ -60,6 +60,7 @@ absl::StatusOr<Payload> ExternalData::Find(onnx::TensorProto& proto) {
 
 std::vector<std::shared_ptr<const File>> ExternalData::files() const {
   std::vector<std::shared_ptr<const File>> files;
+  files.reserve(files_.size());
   for (const auto& [location, file] : files_) files.push_back(file);
   return files;
 }

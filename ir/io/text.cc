@@ -24,7 +24,7 @@ absl::Status CheckNesting(std::string_view text) {
     if (c == '#') {
       i = std::min(text.find('\n', i), text.size());
     } else if (c == '"') {
-      while (++i < text.size() && text[i] != '"') i += text[i] == '\\';
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\';
     } else if (c == '(' || c == '{' || c == '[' || c == '<') {
       if (++depth > kMaxMessageDepth) return Invalid("its brackets are nested too deeply");
     } else if (c == ')' || c == '}' || c == ']' || (c == '>' && (i == 0 || text[i - 1] != '='))) {

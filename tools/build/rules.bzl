@@ -8,6 +8,8 @@ def onnx_opt_library(name, srcs = None, hdrs = None, **kwargs):
         hdrs = native.glob(["**/*.h"]) if hdrs == None else hdrs,
         include_prefix = "onnx_opt/" + native.package_name(),
         strip_include_prefix = "/" + native.package_name(),
+        # libonnx_opt.so needs all objects. Executables still drop what they do not call.
+        alwayslink = True,
         **kwargs
     )
 

@@ -1,12 +1,13 @@
-cc_shared_library(
-    name = "library",
-    additional_linker_inputs = ["exports.lds"],
-    shared_lib_name = "libonnx_opt.so",
-    user_link_flags = [
+cc_binary(
+    name = "libonnx_opt.so",
+    linkopts = [
         "-Wl,--version-script=$(location exports.lds)",
         "-Wl,-soname,libonnx_opt.so",
+        "-Wl,-z,defs",
     ],
+    linkshared = True,
     deps = [
+        "exports.lds",
         "//ir",
         "//ir/io",
         "//ops",

@@ -27,7 +27,7 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     """Of the committed files."""
     (version,) = re.findall(r"ONNX_OPT_VERSION=\W*([\d.]+)", Path("tools/BUILD").read_text())
     name = f"onnx_opt-{version}"
-    info = f"{name}/PKG-INFO:Metadata-Version: 2.2\nName: onnx-opt\nVersion: {version}\nDynamic: Requires-Dist\n"
+    info = f"{name}/PKG-INFO:Metadata-Version: 2.1\nName: onnx-opt\nVersion: {version}\n"
     target = Path(sdist_directory, f"{name}.tar.gz")
     archive = ["git", "archive", f"--prefix={name}/", f"--add-virtual-file={info}"]
     subprocess.check_call([*archive, f"--output={target}", "HEAD"])
