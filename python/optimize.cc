@@ -235,7 +235,7 @@ void BindOptimize(nb::module_& module) {
     nb::list rows;
     for (const PassInfo& pass : ListPasses()) {
       rows.append(nb::make_tuple(std::string(pass.name), std::string(pass.family),
-                                 std::string(pass.summary), pass.is_exact));
+                                 std::string(pass.summary), pass.is_exact, pass.is_opt_in));
     }
     return rows;
   });

@@ -39,6 +39,7 @@ class PassInfo(NamedTuple):
     family: str
     summary: str
     is_exact: bool
+    is_opt_in: bool
 
 
 def list_passes() -> list[PassInfo]:

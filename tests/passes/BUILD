@@ -9,6 +9,12 @@ onnx_opt_library(
     deps = ["//ir"],
 )
 
+filegroup(
+    name = "trap_files",
+    srcs = glob(["traps/*"]),
+    visibility = ["//tests/tools:__pkg__"],
+)
+
 cc_test(
     name = "passes",
     srcs = glob(
@@ -18,7 +24,10 @@ cc_test(
         ],
         exclude = ["cases.*"],
     ),
-    data = ["//passes:rule_sources"] + glob(["traps/*"]),
+    data = [
+        ":trap_files",
+        "//passes:rule_sources",
+    ],
     deps = [
         ":rule_cases",
         "//passes",

@@ -8,6 +8,7 @@ onnx_opt_pytest(
         "//examples:models",
         "//examples/converter",
         "//examples/converter:network.txt",
+        "//tests/passes:trap_files",
         "//tools:onnx-opt",
         "//tools/bench:scripts",
     ],

@@ -35,6 +35,10 @@ def test_onnx_runtime_finds_no_change_in_a_trap(trap):
     check_optimizes_to_equivalent(trap)
 
 
+def test_the_traps_are_there():
+    assert len(TRAPS) >= 50
+
+
 def test_the_readme_shows_what_the_example_prints():
     pattern = r"\$ \./dev onnx-opt (.*)\n((?:.*\n)*?)time "
     command, table = re.search(pattern, (ROOT / "README.md").read_text()).groups()
