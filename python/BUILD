@@ -2,10 +2,7 @@ load("//tools/build:rules.bzl", "onnx_opt_library")
 
 onnx_opt_library(
     name = "bindings",
-    copts = [
-        "-Os",
-        "-fvisibility=hidden",
-    ],
+    copts = ["-fvisibility=hidden"],
     deps = [
         "//ir",
         "//ir/io",

@@ -22,14 +22,15 @@ class NodeIterator {
     graph_->owner.cursors.push_back(cursor_);
   }
 
-  PyNode Next() {
+  // Null at the end.
+  nb::object Next() {
     const Graph& graph = graph_->Read();
     Node* node = !cursor_        ? nullptr
                  : cursor_->last ? *++Graph::Iterator(cursor_->last)
                                  : graph.first();
     if (!node) {
       cursor_ = nullptr;
-      throw nb::stop_iteration();
+      return nb::object();
     }
     cursor_->last = node;
     return Wrap(graph_->owner, node);
@@ -40,6 +41,18 @@ class NodeIterator {
   const GraphHandle* graph_;
   std::shared_ptr<Cursor> cursor_ = std::make_shared<Cursor>();
 };
+
+PyObject* NextNode(PyObject* self) noexcept {
+  try {
+    return nb::inst_ready(self) ? nb::inst_ptr<NodeIterator>(self)->Next().release().ptr()
+                                : nullptr;
+  } catch (nb::python_error& error) {
+    error.restore();
+    return nullptr;
+  } catch (const std::exception&) {
+    return PyErr_NoMemory();
+  }
+}
 
 std::vector<Node*> Nodes(const Graph& graph) {
   std::vector<Node*> nodes;
@@ -240,9 +253,12 @@ void BindValues(nb::class_<GraphHandle, Handle>& cls) {
 }  // namespace
 
 void BindGraph(nb::module_& module, nb::class_<GraphHandle, Handle>& cls) {
-  nb::class_<NodeIterator>(module, "_NodeIterator", nb::is_final())
-      .def("__iter__", [](nb::handle self) -> PyNodeIterator { return nb::borrow(self); })
-      .def("__next__", &NodeIterator::Next);
+  // As slots, since this is the inner loop of every walk.
+  static const PyType_Slot slots[] = {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
+                                      {Py_tp_iternext, reinterpret_cast<void*>(NextNode)},
+                                      {}};
+  const nb::class_<NodeIterator> iterator(module, "_NodeIterator", nb::is_final(),
+                                          nb::type_slots(slots));
 
   const auto move_to_end = [](Self self, const PyNodeOrNodes& nodes) {
     MoveNodes(self.owner, self.Edit(), nodes, nullptr, /*behind=*/false);

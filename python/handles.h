@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "onnx_opt/ir/model.h"
 #include "onnx_opt/python/support.h"
 
@@ -98,16 +99,21 @@ nb::object Wrap(ModelHandle& owner, const Graph* graph);
 nb::object Wrap(ModelHandle& owner, const Function* function);
 nb::object Wrap(std::shared_ptr<Model> model);
 
-// A tuple. The pointers are copied first, since allocating can run Python code that edits them.
-template <typename Pointers>
-nb::object WrapAll(ModelHandle& owner, const Pointers& pointers) {
-  const std::vector<typename Pointers::value_type> items(pointers.begin(), pointers.end());
+// The items are copied first, since allocating can run Python code that edits them.
+template <typename Items, typename Convert>
+nb::object MakeTuple(const Items& live, const Convert& convert) {
+  const absl::InlinedVector<typename Items::value_type, 8> items(live.begin(), live.end());
   nb::object tuple = nb::steal(PyTuple_New(std::ssize(items)));
   if (!tuple.is_valid()) throw nb::python_error();
   for (size_t i = 0; i < items.size(); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, Wrap(owner, items[i]).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), i, convert(items[i]).release().ptr());
   }
   return tuple;
+}
+
+template <typename Pointers>
+nb::object WrapAll(ModelHandle& owner, const Pointers& pointers) {
+  return MakeTuple(pointers, [&](const auto* pointer) { return Wrap(owner, pointer); });
 }
 
 // These raise for what belongs to another model. None gives null.

@@ -6,21 +6,23 @@ namespace {
 
 using Self = const ValueHandle&;
 
-Py<"tuple[onnx_opt._types.Usage, ...]"> Uses(Self self) {
-  const std::span<const Use> live = self.Read().uses();
-  const std::vector<Use> uses(live.begin(), live.end());
+// Past the named tuple's own constructor, which is written in Python.
+nb::object MakeUsage(nb::object node, int index) {
   auto* type = reinterpret_cast<PyTypeObject*>(Helper<"_types", "Usage">().ptr());
-  nb::object result = nb::steal(PyTuple_New(std::ssize(uses)));
-  if (!result.is_valid()) throw nb::python_error();
-  for (size_t i = 0; i < uses.size(); ++i) {
-    // Past the named tuple's own constructor, which is written in Python.
-    const nb::tuple arguments =
-        nb::make_tuple(nb::make_tuple(Wrap(self.owner, uses[i].node), uses[i].index));
-    PyObject* usage = PyTuple_Type.tp_new(type, arguments.ptr(), nullptr);
-    if (!usage) throw nb::python_error();
-    PyTuple_SET_ITEM(result.ptr(), i, usage);
-  }
-  return result;
+  nb::object usage = nb::steal(type->tp_alloc(type, 2));
+  if (!usage.is_valid()) throw nb::python_error();
+#if PY_VERSION_HEX >= 0x030E0000
+  reinterpret_cast<PyTupleObject*>(usage.ptr())->ob_hash = -1;
+#endif
+  PyTuple_SET_ITEM(usage.ptr(), 0, node.release().ptr());
+  PyTuple_SET_ITEM(usage.ptr(), 1, nb::int_(index).release().ptr());
+  return usage;
+}
+
+Py<"tuple[onnx_opt._types.Usage, ...]"> Uses(Self self) {
+  return MakeTuple(self.Read().uses(), [&](const Use& use) {
+    return MakeUsage(Wrap(self.owner, use.node), use.index);
+  });
 }
 
 void EditInnermost(Type& type, absl::FunctionRef<void(Type&)> edit) {
