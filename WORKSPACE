@@ -1,5 +1,6 @@
 workspace(name = "onnx_opt")
 
+load("//cuda:toolkit.bzl", "cuda_toolkit")
 load("//third_party:environments.bzl", "nanobind_repository", "pytest_repository")
 
 # A stand-in for what Bazel would download.
@@ -11,3 +12,5 @@ local_repository(
 nanobind_repository(name = "nanobind")
 
 pytest_repository(name = "pytest")
+
+cuda_toolkit(name = "cuda_toolkit")

@@ -22,7 +22,7 @@ absl::StatusOr<std::vector<Datum>> EvaluateNode(const Node& node, int opset,
     if (!callee.ok()) return Annotate(callee.status(), node.Describe());
     step.callee = *std::move(callee);
   }
-  RETURN_IF_ERROR(Execution(nullptr, nullptr, 0).RunStep(step, call));
+  RETURN_IF_ERROR(Execution(nullptr, {}).RunStep(step, call));
   return std::move(call.outputs);
 }
 

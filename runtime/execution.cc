@@ -21,6 +21,15 @@ uint64_t Mix(uint64_t seed, uint64_t word) {
 
 }  // namespace
 
+Execution::Execution(BufferPool* buffers, const RunOptions& options)
+    : buffers_(buffers),
+      profile_(options.profile),
+      seed_(options.seed),
+      on_placement_(options.on_placement),
+      on_value_(options.on_value) {
+  if (options.device) offload_.emplace(*options.device);
+}
+
 absl::StatusOr<std::vector<Datum>> Execution::Run(const Program& program,
                                                   std::vector<Datum> inputs) {
   std::vector<Datum> callers_slots = std::exchange(slots_, std::vector<Datum>(program.num_slots));
@@ -53,26 +62,62 @@ absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
     for (const Operand& operand : step.inputs) call.inputs.push_back(Read(operand));
     RETURN_IF_ERROR(profile_ ? RunTimedStep(step, call) : RunStep(step, call));
     RETURN_IF_ERROR(CheckInterrupt());
+    for (size_t i = 0; on_value_ && i < step.outputs.size(); ++i) {
+      if (step.outputs[i] != kNoSlot) on_value_(*step.node->output(i), call.outputs[i]);
+    }
     store(step.outputs, call.outputs);
-    for (const int slot : step.releases) slots_[slot] = Datum();
+    Release(step.releases);
   }
   std::vector<Datum> outputs;
   outputs.reserve(block.outputs.size());
   for (const Operand& operand : block.outputs) {
+    if (offload_) RETURN_IF_ERROR(Fetch(operand));
     const Datum* datum = Read(operand);
     outputs.push_back(datum ? *datum : Datum());
   }
-  for (const int slot : block.releases) slots_[slot] = Datum();
+  Release(block.releases);
   return outputs;
 }
 
 absl::Status Execution::RunStep(const Step& step, KernelCall& call) {
   const Step* outer = std::exchange(step_, &step);
-  const absl::Status status = step.callee
-                                  ? CallFunction(step, call)
-                                  : RunKernel(*step.def, *step.node, step.opset, *this, call);
+  const absl::Status status = offload_ ? RunBesideDevice(step, call) : RunHere(step, call);
   step_ = outer;
   return status.ok() ? absl::OkStatus() : Annotate(status, step.node->Describe());
+}
+
+absl::Status Execution::RunHere(const Step& step, KernelCall& call) {
+  return step.callee ? CallFunction(step, call)
+                     : RunKernel(*step.def, *step.node, step.opset, *this, call);
+}
+
+absl::Status Execution::RunBesideDevice(const Step& step, KernelCall& call) {
+  const int on_device = offload_->DeviceInputs(step, call);
+  if (on_placement_) on_placement_(*step.node, on_device > 0);
+  const bool reads_only_dims = !step.callee && (step.node->Is("Shape") || step.node->Is("Size"));
+  for (size_t i = on_device; i < step.inputs.size() && !reads_only_dims; ++i) {
+    RETURN_IF_ERROR(Fetch(step.inputs[i]));
+  }
+  if (on_device == 0) return RunHere(step, call);
+  RETURN_IF_ERROR(offload_->Run(step, call, &slots_[step.outputs[0]]));
+  // Otherwise the time would go to whichever node waits for the result.
+  return profile_ ? offload_->device().Synchronize() : absl::OkStatus();
+}
+
+absl::Status Execution::Fetch(const Operand& operand) {
+  if (operand.slot == kNoSlot) return absl::OkStatus();
+  Datum& datum = slots_[operand.slot];
+  if (datum.is_tensor() && !datum.tensor().is_loaded()) {
+    ASSIGN_OR_RETURN(datum, datum.tensor().Load());
+  }
+  return absl::OkStatus();
+}
+
+void Execution::Release(const std::vector<int>& slots) {
+  for (const int slot : slots) {
+    slots_[slot] = Datum();
+    if (offload_) offload_->Forget(&slots_[slot]);
+  }
 }
 
 absl::Status Execution::RunTimedStep(const Step& step, KernelCall& call) {

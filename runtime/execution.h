@@ -7,16 +7,17 @@
 
 #include "onnx_opt/runtime/buffer_pool.h"
 #include "onnx_opt/runtime/kernel_call.h"
+#include "onnx_opt/runtime/offload.h"
 #include "onnx_opt/runtime/profile.h"
 #include "onnx_opt/runtime/program.h"
+#include "onnx_opt/runtime/session.h"
 
 namespace onnx_opt {
 
 class Execution final : private KernelHost {
  public:
-  // Both pointers may be null.
-  Execution(BufferPool* buffers, Profile* profile, uint64_t seed)
-      : buffers_(buffers), profile_(profile), seed_(seed) {}
+  // `buffers` may be null.
+  Execution(BufferPool* buffers, const RunOptions& options);
 
   // The inputs are those of the program's graph, by position.
   absl::StatusOr<std::vector<Datum>> Run(const Program& program, std::vector<Datum> inputs);
@@ -30,6 +31,11 @@ class Execution final : private KernelHost {
   uint64_t DrawSeed(const Node& node, int64_t count) override;
 
   absl::StatusOr<std::vector<Datum>> RunBlock(const Block& block, std::vector<Datum> inputs);
+  absl::Status RunHere(const Step& step, KernelCall& call);
+  absl::Status RunBesideDevice(const Step& step, KernelCall& call);
+  // Brings a result of the device into host memory.
+  absl::Status Fetch(const Operand& operand);
+  void Release(const std::vector<int>& slots);
   absl::Status RunTimedStep(const Step& step, KernelCall& call);
   absl::Status CallFunction(const Step& step, KernelCall& call);
   const Datum* Read(const Operand& operand) const;
@@ -37,6 +43,9 @@ class Execution final : private KernelHost {
   BufferPool* buffers_;
   Profile* profile_;
   uint64_t seed_;
+  std::optional<Offload> offload_;
+  std::function<void(const Node&, bool)> on_placement_;
+  std::function<void(const Value&, Datum&)> on_value_;
   // Of the innermost program and step that are running.
   std::vector<Datum> slots_;
   const Step* step_ = nullptr;

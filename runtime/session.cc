@@ -121,8 +121,9 @@ absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions
 }
 
 absl::StatusOr<NamedData> Session::Run(const NamedData& inputs, const RunOptions& options) const {
+  if (options.device && options.on_value) return Invalid("values on a device cannot be watched");
   ASSIGN_OR_RETURN(std::vector<Datum> arranged, state_->Arrange(inputs));
-  Execution execution(state_->buffers.get(), options.profile, options.seed);
+  Execution execution(state_->buffers.get(), options);
   ASSIGN_OR_RETURN(std::vector<Datum> results,
                    execution.Run(*state_->program, std::move(arranged)));
   NamedData outputs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 
 namespace onnx_opt {
 
+class Device;
 class Profile;
 
 struct SessionOptions {
@@ -22,6 +24,12 @@ struct RunOptions {
   uint64_t seed = 0;
   // Gets the time of each node added. Concurrent runs cannot share one.
   Profile* profile = nullptr;
+  // Runs the Pad and GridSample nodes whose types it takes. Inputs and outputs are in host memory.
+  Device* device = nullptr;
+  // With a device, this is told of each node as it runs.
+  std::function<void(const Node&, bool is_on_device)> on_placement;
+  // Sees each value that a node computes for later use, and may replace it. Not with a device.
+  std::function<void(const Value&, Datum&)> on_value;
 };
 
 // A model that is ready to run, any number of times and from any number of threads at once. Its

@@ -8,6 +8,7 @@ onnx_opt_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//cuda",
         "//ir",
         "//ir/io",
         "//ops",

@@ -69,7 +69,10 @@ absl::StatusOr<std::pair<std::string, int64_t>> ParseDimSize(const std::string& 
 Json ToJson(const CheckReport& report) {
   Json cases = Json::array();
   for (const CheckReport::Case& each : report.cases) {
-    Json json = {{"name", each.name}, {"ok", each.ok()}, {"outputs", Json::array()}};
+    Json json = {{"name", each.name},
+                 {"ok", each.ok()},
+                 {"stepwise", each.is_stepwise},
+                 {"outputs", Json::array()}};
     if (!each.error.empty()) json["error"] = each.error;
     for (const auto& output : each.outputs) json["outputs"].push_back(ToJson(output));
     cases.push_back(std::move(json));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "onnx_opt/cuda/device.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/runtime/profile.h"
@@ -22,7 +23,7 @@ constexpr size_t kNodesShown = 15;
 constexpr int64_t kMaxThreads = 4096;
 
 struct Flags {
-  std::string model, output;
+  std::string model, output, device = "cpu";
   DataFlags data;
   SessionOptions session;
   int64_t threads = 0, repeat = 1, seed = 0;
@@ -34,13 +35,31 @@ struct Result {
   std::vector<double> seconds;
 };
 
+// How many times each operator ran on the CPU and on the GPU.
+struct Placement {
+  OpCounts cpu, cuda;
+};
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& name) {
+  if (name == "cpu") return nullptr;
+  if (name != "cuda") return Invalid("--device takes cpu or cuda, not ", Quote(name));
+  ASSIGN_OR_RETURN(std::shared_ptr<cuda::Stream> stream, cuda::OpenStream());
+  return cuda::DeviceOn(std::move(stream));
+}
+
 absl::StatusOr<Result> RunRepeatedly(const Session& session, const NamedData& inputs,
-                                     const Flags& flags, Profile& profile) {
+                                     const Flags& flags, Device* device, Profile& profile,
+                                     Placement& placement) {
   Result result;
   for (int64_t i = 0; i < flags.repeat; ++i) {
     // The first of several runs also reads the weights and faults its buffers in.
     const bool profiles = flags.profile && (i > 0 || flags.repeat == 1);
-    const RunOptions options = {static_cast<uint64_t>(flags.seed), profiles ? &profile : nullptr};
+    RunOptions options = {static_cast<uint64_t>(flags.seed), profiles ? &profile : nullptr, device};
+    if (i == 0) {
+      options.on_placement = [&](const Node& node, bool is_on_device) {
+        ++(is_on_device ? placement.cuda : placement.cpu)[node.op().ToString()];
+      };
+    }
     result.outputs.clear();
     const auto start = std::chrono::steady_clock::now();
     ASSIGN_OR_RETURN(result.outputs, session.Run(inputs, options));
@@ -97,6 +116,15 @@ void Print(std::string heading, std::span<const Profile::Entry> entries, double 
   std::cout << "\n" << Table(rows);
 }
 
+void Print(Placement placement) {
+  std::vector<std::vector<std::string>> rows = {{"ran on", "cuda", "cpu"}};
+  for (const auto& [op, count] : placement.cuda) placement.cpu.try_emplace(op, 0);
+  for (const auto& [op, count] : placement.cpu) {
+    rows.push_back({op, absl::StrCat(placement.cuda[op]), absl::StrCat(count)});
+  }
+  std::cout << "\n" << Table(rows);
+}
+
 Json ToJson(const std::vector<Profile::Entry>& entries) {
   Json list = Json::array();
   for (const Profile::Entry& entry : entries) {
@@ -112,17 +140,20 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
     return Invalid("--threads must be from 0 to ", kMaxThreads);
   }
   SetThreadCount(static_cast<int>(flags.threads));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
   ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model));
   ASSIGN_OR_RETURN(const Session session, Session::Create(model, flags.session));
   ASSIGN_OR_RETURN(DataSetLoaders loaders, flags.data.Loaders(model.graph()));
   if (loaders.empty()) loaders.emplace_back([] { return DataSet{.name = "no data"}; });
 
   Profile profile;
+  Placement placement;
   Json json = {{"data_sets", Json::array()}};
   std::set<std::string> destinations;
   for (const auto& load : loaders) {
     ASSIGN_OR_RETURN(const DataSet set, load());
-    const absl::StatusOr<Result> result = RunRepeatedly(session, set.inputs, flags, profile);
+    const absl::StatusOr<Result> result =
+        RunRepeatedly(session, set.inputs, flags, device.get(), profile, placement);
     if (!result.ok()) return Annotate(result.status(), Printable(set.name));
     if (!flags.output.empty()) {
       ASSIGN_OR_RETURN(const std::string path,
@@ -133,7 +164,9 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   }
 
   const std::vector<Profile::Entry> nodes = profile.ByNode();
+  if (device && !flags.json) Print(placement);
   if (flags.json) {
+    if (device) json["placement"] = {{"cuda", placement.cuda}, {"cpu", placement.cpu}};
     if (flags.profile)
       json["profile"] = {{"ops", ToJson(profile.ByOp())}, {"nodes", ToJson(nodes)}};
     PrintJson(json);
@@ -160,6 +193,8 @@ Command RunCommand() {
         .help = "Compute these values instead of the model's outputs",
         .value_name = "A,B",
         .split_at_commas = true},
+       {"--device", &flags->device, "cuda runs Pad and GridSample on the GPU (default: cpu)",
+        "NAME"},
        {"--seed", &flags->seed, "For random operators (default: 0)", "N"},
        {"--threads", &flags->threads, "How many threads to use (default: one for each CPU)", "N"},
        {"--repeat", &flags->repeat, "Run each data set this often, for timing", "N"},

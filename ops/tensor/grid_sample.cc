@@ -1,7 +1,6 @@
 #include "onnx_opt/ops/tensor/grid_sample.h"
 
 #include <algorithm>
-#include <complex>
 #include <numeric>
 
 #include "onnx_opt/ops/convert.h"
@@ -9,159 +8,17 @@
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
+#include "onnx_opt/ops/tensor/grid_kernels.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 #include "onnx_opt/ops/tensor/working_type.h"
 
 namespace onnx_opt {
 namespace {
 
-// The taps of a block of points are computed once, and stay in cache for all channels.
-constexpr int64_t kTapsPerBlock = 2048;
+// A point may blend two to the power of this many elements.
 constexpr int kMaxTapBits = 24;
 
-// The geometry of one GridSample, for a grid of floats or doubles.
-class Sampler {
- public:
-  Sampler(const Tensor& x, const Tensor& grid, const GridOptions& options)
-      : grid_(grid),
-        channels_(x.dim(1)),
-        plane_(x.size() / x.dim(0) / channels_),
-        points_(grid.size() / grid.dim(0) / grid.dim(-1)) {
-    for (int axis = 2; axis < x.rank(); ++axis) {
-      axes_.push_back({x.dim(axis), options.padding, options.align_corners});
-    }
-  }
-
-  void CopyNearest(const Tensor& x, Tensor& y) const {
-    ForEachBlock(1, [&](const Block& block) {
-      Ints offsets(block.count);
-      for (int64_t i = 0; i < block.count; ++i) offsets[i] = NearestOffset(block.first_point + i);
-      DispatchWidth(x.dtype(), [&]<typename V>() {
-        ForEachChannel<V>(block, x, y, [&](const V* in, V* out) {
-          for (const int64_t offset : offsets) *out++ = offset < 0 ? V{} : in[offset];
-        });
-      });
-    });
-  }
-
-  // Elements of type V are blended with weights of type T.
-  template <int kTaps, typename V, typename T>
-  void Blend(const Tensor& x, Tensor& y) const {
-    const int64_t taps_per_point = std::pow(kTaps, axes_.size());
-    ForEachBlock(taps_per_point, [&](const Block& block) {
-      const auto taps = std::make_unique_for_overwrite<Tap<T>[]>(block.count * taps_per_point);
-      std::vector<const Tap<T>*> ends(block.count);
-      Tap<T>* next = taps.get();
-      for (int64_t i = 0; i < block.count; ++i) {
-        ends[i] = next = WriteTaps<kTaps>(block.first_point + i, next);
-      }
-      ForEachChannel<V>(block, x, y, [&](const V* in, V* out) {
-        const Tap<T>* tap = taps.get();
-        for (const Tap<T>* end : ends) {
-          V sum{};
-          for (; tap != end; ++tap) sum += in[tap->offset] * tap->weight;
-          *out++ = sum;
-        }
-      });
-    });
-  }
-
- private:
-  template <typename T>
-  struct Tap {
-    int64_t offset;
-    T weight;
-  };
-
-  // Consecutive points of one image.
-  struct Block {
-    int64_t first_point;  // Counted through the whole batch.
-    int64_t count;
-  };
-
-  void ForEachBlock(int64_t taps_per_point, absl::FunctionRef<void(const Block&)> visit) const {
-    const int64_t size = std::clamp<int64_t>(kTapsPerBlock / taps_per_point, 1, points_);
-    const int64_t per_image = (points_ + size - 1) / size;
-    const int64_t grain = GrainFor(size * taps_per_point * (channels_ + 1));
-    ParallelFor(grid_.dim(0) * per_image, grain, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t start = i % per_image * size;
-        visit({i / per_image * points_ + start, std::min(size, points_ - start)});
-      }
-    });
-  }
-
-  template <typename V, typename Visit>
-  void ForEachChannel(const Block& block, const Tensor& x, Tensor& y, Visit visit) const {
-    const int64_t first = block.first_point / points_ * channels_;
-    V* out = y.mutable_data<V>() + block.first_point % points_;
-    for (int64_t plane = first; plane < first + channels_; ++plane) {
-      visit(x.data<V>() + plane * plane_, out + plane * points_);
-    }
-  }
-
-  // Computed in the grid's own precision. Its coordinates run from the innermost axis outwards.
-  template <typename T>
-  T Position(int64_t point, size_t axis) const {
-    const int64_t at = (point + 1) * axes_.size() - 1 - axis;
-    return grid_.dtype() == DType::kFloat ? T(axes_[axis].Position(grid_.data<float>()[at]))
-                                          : T(axes_[axis].Position(grid_.data<double>()[at]));
-  }
-
-  int64_t NearestOffset(int64_t point) const {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      const int64_t index = axes_[axis].Nearest(Position<double>(point, axis));
-      if (index < 0) return -1;
-      offset = offset * axes_[axis].size + index;
-    }
-    return offset;
-  }
-
-  // Writes the taps that lie inside, and returns their end.
-  template <int kTaps, typename T>
-  Tap<T>* WriteTaps(int64_t point, Tap<T>* taps) const {
-    taps[0] = {0, 1};
-    int64_t count = 1;
-    for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      const T position = Position<T>(point, axis);
-      if (std::isnan(position)) {
-        taps[0] = {0, position};
-        return taps + 1;
-      }
-      const GridTaps<T, kTaps> along = axes_[axis].Taps<kTaps>(position);
-      int inside = 0;
-      for (const int64_t index : along.indices) inside += index >= 0;
-      // Each tap so far splits into `inside` taps, in place and so from the back.
-      Tap<T>* out = taps + count * inside;
-      for (int64_t i = count - 1; i >= 0; --i) {
-        const Tap<T> outer{taps[i].offset * axes_[axis].size, taps[i].weight};
-        for (int k = kTaps - 1; k >= 0; --k) {
-          if (along.indices[k] < 0) continue;
-          *--out = {outer.offset + along.indices[k], outer.weight * along.weights[k]};
-        }
-      }
-      count *= inside;
-    }
-    return taps + count;
-  }
-
-  const Tensor& grid_;
-  int64_t channels_;
-  int64_t plane_;
-  int64_t points_;
-  std::vector<GridAxis> axes_;
-};
-
-template <typename V, typename T = V>
-absl::Status Blend(const Sampler& sampler, GridMode mode, const Tensor& x, Tensor& y) {
-  if (mode == GridMode::kCubic) {
-    sampler.Blend<4, V, T>(x, y);
-  } else {
-    sampler.Blend<2, V, T>(x, y);
-  }
-  return absl::OkStatus();
-}
+bool IsComplex(DType dtype) { return dtype == DType::kComplex64 || dtype == DType::kComplex128; }
 
 absl::Status InferGridSample(InferContext& c) {
   RETURN_IF_ERROR(GridOptionsOf(c).status());
@@ -256,32 +113,42 @@ absl::StatusOr<GridOptions> GridOptionsOf(const OpContext& c) {
   return options;
 }
 
+absl::StatusOr<Ints> CheckGridSample(DType x_type, const Ints& x, DType grid_type, const Ints& grid,
+                                     GridMode mode) {
+  const int64_t rank = std::ssize(x) - 2;
+  if (rank < 1 || grid.size() != x.size() || grid[0] != x[0] || grid.back() != rank) {
+    return Invalid("an image [N,C,d1..dr] needs a grid [N,o1..or,r], but they are ", ToString(x),
+                   " and ", ToString(grid));
+  }
+  if (!IsFloat(grid_type)) return Invalid("the grid is ", grid_type, ", but must hold floats");
+  Ints dims = {x[0], x[1]};
+  dims.insert(dims.end(), grid.begin() + 1, grid.end() - 1);
+  if (std::ranges::count(dims, 0) > 0) return dims;
+  if (std::ranges::count(x, 0) > 0) return Invalid("cannot sample the empty image ", ToString(x));
+  if (mode == GridMode::kNearest) return dims;
+  if (rank * TapCount(mode) / 2 > kMaxTapBits) {
+    return Unsupported("interpolation over ", rank, " axes");
+  }
+  if (!IsFloat(x_type) && !IsInteger(x_type) && !IsComplex(x_type)) {
+    return Invalid("elements of type ", x_type, " can be sampled only in the mode 'nearest'");
+  }
+  return dims;
+}
+
 absl::Status GridSampleInto(const Tensor& x, const Tensor& grid, const GridOptions& options,
                             Tensor& y) {
-  if (!IsFloat(grid.dtype())) return WrongDType(grid.dtype());
+  RETURN_IF_ERROR(
+      CheckGridSample(x.dtype(), x.dims(), grid.dtype(), grid.dims(), options.mode).status());
   if (y.size() == 0) return absl::OkStatus();
-  if (x.size() == 0) return Invalid("cannot sample the empty image ", ToString(x.dims()));
+  DType working = grid.dtype() == DType::kDouble ? DType::kDouble : RealWorkingType(x.dtype());
+  if (options.mode == GridMode::kNearest || IsComplex(x.dtype())) working = x.dtype();
   ASSIGN_OR_RETURN(const Tensor wide_grid, Convert(grid, RealWorkingType(grid.dtype())));
-  const Sampler sampler(x, wide_grid, options);
-  const GridMode mode = options.mode;
-  if (mode == GridMode::kNearest) {
-    sampler.CopyNearest(x, y);
-    return absl::OkStatus();
-  }
-
-  if (grid.dim(-1) * (mode == GridMode::kCubic ? 2 : 1) > kMaxTapBits) {
-    return Unsupported("interpolation over ", grid.dim(-1), " axes");
-  }
-  const DType dtype = x.dtype();
-  if (dtype == DType::kComplex64) return Blend<std::complex<float>, float>(sampler, mode, x, y);
-  if (dtype == DType::kComplex128) return Blend<std::complex<double>, double>(sampler, mode, x, y);
-  if (!IsFloat(dtype) && !IsInteger(dtype)) {
-    return Invalid("elements of type ", dtype, " can be sampled only in the mode 'nearest'");
-  }
-  const DType working = grid.dtype() == DType::kDouble ? DType::kDouble : RealWorkingType(dtype);
   ASSIGN_OR_RETURN(const Tensor wide, Convert(x, working));
   return ComputeAs(working, y, [&](Tensor& result) {
-    return (working == DType::kFloat ? Blend<float> : Blend<double>)(sampler, mode, wide, result);
+    if (IsComplex(working) || !SampleVectorized(wide, wide_grid, options, result)) {
+      SampleAnything(wide, wide_grid, options, result);
+    }
+    return absl::OkStatus();
   });
 }
 

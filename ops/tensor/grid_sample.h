@@ -5,14 +5,12 @@
 
 namespace onnx_opt {
 
-struct GridOptions {
-  GridMode mode = GridMode::kLinear;
-  GridPadding padding = GridPadding::kZeros;
-  bool align_corners = false;
-};
-
 // From a GridSample node of any opset.
 absl::StatusOr<GridOptions> GridOptionsOf(const OpContext& c);
+
+// The dims of the result, if these operands can be sampled.
+absl::StatusOr<Ints> CheckGridSample(DType x_type, const Ints& x, DType grid_type, const Ints& grid,
+                                     GridMode mode);
 
 // Samples loaded tensors whose dims agree into `y`, which has the resulting dims.
 absl::Status GridSampleInto(const Tensor& x, const Tensor& grid, const GridOptions& options,

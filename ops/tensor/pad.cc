@@ -4,6 +4,7 @@
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
+#include "onnx_opt/ops/tensor/pad_plan.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
@@ -110,18 +111,9 @@ absl::StatusOr<std::optional<Tensor>> PadFillOf(const OpContext& c, DType dtype)
 
 absl::Status PadInto(const Tensor& x, std::span<const int64_t> pads, PadMode mode,
                      const Tensor* fill, Tensor& y) {
-  if (y.size() == 0) return absl::OkStatus();
-  std::vector<IndexMap> maps(x.rank());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const PadAxis pad{x.dim(axis), pads[axis], pads[x.rank() + axis]};
-    if (pad.begin == 0 && pad.end == 0) continue;
-    if (mode != PadMode::kConstant && pad.kept() <= 0) {
-      return Invalid("axis ", axis, " keeps no element to pad with");
-    }
-    Ints& sources = maps[axis].emplace(y.dim(axis));
-    for (int64_t i = 0; i < y.dim(axis); ++i) sources[i] = pad.Source(i, mode);
-  }
-  CopyIndexed(x, maps, y, fill);
+  ASSIGN_OR_RETURN(const PadPlan plan, PadPlan::Make(x.dims(), pads, mode));
+  const PadJob job = {&plan, x.data(), y.mutable_data(), fill ? fill->data() : nullptr};
+  RunPadJobs(x.dtype(), {&job, 1});
   return absl::OkStatus();
 }
 

@@ -105,9 +105,8 @@ Filter<T> MakeFilter(const ResizeOptions& options, const ResizeAxis& axis) {
       const double distance = std::abs(tap - position) * stretch;
       const int64_t inside = ClampedIndex(tap, axis.from);
       weights[tap - first] = options.exclude_outside && tap != inside ? 0
-                             : options.mode == Mode::kCubic
-                                 ? CubicWeight<double>(distance, options.cubic_a)
-                                 : std::max(1 - distance, 0.0);
+                             : options.mode == Mode::kCubic ? CubicWeight(distance, options.cubic_a)
+                                                            : std::max(1 - distance, 0.0);
       filter.indices.push_back(inside);
     }
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -205,7 +204,7 @@ absl::Status RunResize(KernelContext& c) {
     return Remap(options, axes, x, y, [&](const ResizeAxis& axis, int64_t index) {
       const std::optional<float> position = SourcePosition<float>(options.transform, axis, index);
       if (!position) return kOutside;
-      return ClampedIndex(Round(options.rounding, *position, axis.scale < 1), axis.from);
+      return ClampedIndex<int64_t>(Round(options.rounding, *position, axis.scale < 1), axis.from);
     });
   }
   if (!IsFloat(x.dtype()) && !IsInteger(x.dtype())) return WrongDType(x.dtype());

@@ -127,7 +127,7 @@ absl::Status RunTensorScatter(KernelContext& c) {
   for (int64_t i = 0; i < outer; ++i) {
     int64_t start = starts[i / (outer / cache.dim(0))];
     if (circular) {
-      start = PeriodicIndex(start, capacity);
+      start = PeriodicIndex<int64_t>(start, capacity);
     } else if (start < 0 || start > capacity - length) {
       return Invalid(length, " steps from ", start, " do not fit a cache of ", capacity);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_opt/runtime/check/generate.h"
+#include "onnx_opt/runtime/check/stepwise.h"
 #include "onnx_opt/runtime/session.h"
 
 namespace onnx_opt {
@@ -64,15 +65,42 @@ class ModelPair {
     ASSIGN_OR_RETURN(Session first, Session::Create(reference, wanted));
     absl::StatusOr<Session> second = Session::Create(candidate);
     if (!second.ok()) return Annotate(second.status(), "the second model");
-    return ModelPair(std::move(first), *std::move(second), candidate.graph(), options);
+    return ModelPair(std::move(first), *std::move(second), reference.graph(), candidate.graph(),
+                     options);
   }
 
   const Session& reference() const { return reference_; }
 
   // `set.expected` must be the reference's outputs.
   absl::StatusOr<Case> Check(const DataSet& set) const {
-    const absl::StatusOr<NamedData> outputs =
-        candidate_.Run(InputsFor(set), {.seed = options_.seed});
+    ASSIGN_OR_RETURN(Case result, RunCandidate(set, {.seed = options_.seed}));
+    const bool has_tolerance = options_.tolerance.relative || options_.tolerance.absolute;
+    if (result.ok() || has_tolerance || !RoundingCanExplain(result, set)) return result;
+    Checkpoints checkpoints(reference_graph_, candidate_graph_);
+    RunOptions run = {.seed = options_.seed};
+    run.on_value = std::bind_front(&Checkpoints::Record, &checkpoints);
+    RETURN_IF_ERROR(reference_.Run(set.inputs, run).status());
+    run.on_value = std::bind_front(&Checkpoints::Align, &checkpoints);
+    ASSIGN_OR_RETURN(result, RunCandidate(set, run));
+    result.is_stepwise = true;
+    return result;
+  }
+
+ private:
+  // Whether each output that failed also does when only the reference's rounding changes.
+  bool RoundingCanExplain(const Case& failure, const DataSet& set) const {
+    if (!failure.error.empty()) return false;
+    const absl::StatusOr<NamedData> nudged =
+        reference_.Run(set.inputs, {.seed = options_.seed, .on_value = NudgeRounding});
+    return nudged.ok() && std::ranges::all_of(failure.outputs, [&](const auto& output) {
+             const Datum* expected = FindDatum(set.expected, output.name);
+             return output.comparison.ok() ||
+                    (expected && !Compare(*FindDatum(*nudged, output.name), *expected).ok());
+           });
+  }
+
+  absl::StatusOr<Case> RunCandidate(const DataSet& set, const RunOptions& run) const {
+    const absl::StatusOr<NamedData> outputs = candidate_.Run(InputsFor(set), run);
     if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status())) {
       return Annotate(outputs.status(), "the second model");
     }
@@ -91,11 +119,11 @@ class ModelPair {
     return result;
   }
 
- private:
-  ModelPair(Session reference, Session candidate, const Graph& candidate_graph,
-            const CheckOptions& options)
+  ModelPair(Session reference, Session candidate, const Graph& reference_graph,
+            const Graph& candidate_graph, const CheckOptions& options)
       : reference_(std::move(reference)),
         candidate_(std::move(candidate)),
+        reference_graph_(reference_graph),
         candidate_graph_(candidate_graph),
         options_(options) {}
 
@@ -112,6 +140,7 @@ class ModelPair {
 
   Session reference_;
   Session candidate_;
+  const Graph& reference_graph_;
   const Graph& candidate_graph_;
   const CheckOptions& options_;
 };
@@ -129,6 +158,8 @@ std::string CheckReport::ToString() const {
   std::string text;
   for (const Case& each : cases) {
     absl::StrAppend(&text, has_generated_inputs ? "generated " : "", Printable(each.name), "\n");
+    if (each.is_stepwise)
+      text += "  the first model amplifies rounding, so this goes step by step\n";
     if (!each.error.empty()) absl::StrAppend(&text, "  FAIL  the second model: ", each.error, "\n");
     for (const auto& [name, comparison] : each.outputs) {
       absl::StrAppend(&text, comparison.ok() ? "  ok    " : "  FAIL  ", Printable(name), ": ",

@@ -35,6 +35,9 @@ struct CheckReport {
     // Why the candidate did not run on inputs that the reference accepts.
     std::string error;
     std::vector<Output> outputs;
+    // The first model cannot reproduce its own outputs under other rounding. So each value of the
+    // second that agreed with the first's was replaced by that, before it was used.
+    bool is_stepwise = false;
   };
 
   bool ok() const;

@@ -44,6 +44,30 @@ TEST_CASE("generated indices fill their table, masks are 0 or 1, and sizes are u
   CHECK(lengths.size() == 3);
 }
 
+TEST_CASE("a model that amplifies rounding is compared step by step") {
+  const auto model = [](std::string_view scaling, std::string_view speed = "1e5") {
+    return absl::StrCat("g (float[N,40] x) => (y) <float a = {0.3}, float b = {0.7}, ",
+                        "float ab = {0.21}, float off = {0.2205}, float speed = {", speed, "}> {",
+                        "s = Softmax(x) ", scaling, " phase = Mul(q, speed)  y = Sin(phase) }");
+  };
+  const std::string reference = model("p = Mul(s, a)  q = Mul(p, b)");
+  const std::string folded = model("q = Mul(s, ab)");
+  const CheckReport report = Ok(Check(reference, folded));
+  CHECK(report.ok());
+  CHECK(report.cases[0].is_stepwise);
+  CHECK(!Ok(Check(reference, folded, {.tolerance = {.relative = 1e-4}})).ok());
+  CHECK(!Ok(Check(reference, model("q = Mul(s, off)"))).ok());
+  CHECK(!Ok(Check(reference, model("q = Mul(s, ab)", "1.05e5"))).ok());
+}
+
+TEST_CASE("rounding does not excuse a step that no runtime's own rounding would cross") {
+  const auto model = [](std::string_view factor) {
+    return absl::StrCat("g (float[N] x) => (y) <float t = {", factor,
+                        "}> { one = Div(x, x)  q = Mul(one, t)  y = Floor(q) }");
+  };
+  CHECK(!Ok(Check(model("1"), model("0.9999999"))).ok());
+}
+
 TEST_CASE("generated sizes satisfy the model") {
   SECTION("one is the sum of two others") {
     for (const DataSet& set : Generate(R"(

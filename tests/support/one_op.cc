@@ -77,7 +77,11 @@ class Recorder final : public InferContext {
 std::vector<Datum> OneOp::RunAll(const Operands& inputs) const {
   INFO(call);
   const auto [model, data] = Prepare(*this, inputs);
-  return onnx_opt::Run(model, data);
+  if (!device) return onnx_opt::Run(model, data);
+  std::vector<Datum> results;
+  for (const NamedDatum& output : Ok(TryRun(model, data, {.device = device})))
+    results.push_back(output.datum);
+  return results;
 }
 
 void OneOp::Gives(const Operands& inputs, const Operands& expected,
@@ -93,7 +97,7 @@ void OneOp::Gives(const Operands& inputs, const Operands& expected,
 void OneOp::Refuses(const Operands& inputs, std::string_view part_of_message) const {
   INFO(call);
   const auto [model, data] = Prepare(*this, inputs);
-  CheckError(TryRun(model, data).status(), part_of_message);
+  CheckError(TryRun(model, data, {.device = device}).status(), part_of_message);
 }
 
 std::string OneOp::Infers(const std::vector<Type>& inputs) const {

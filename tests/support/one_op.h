@@ -23,8 +23,9 @@ struct OneOp {
   std::string call;
   int opset = 24;
   int outputs = 1;
+  Device* device = nullptr;
 
-  // These also audit the shape rule.
+  // Without a device, these also audit the shape rule.
   std::vector<Datum> RunAll(const Operands& inputs) const;
   Tensor Run(const Operands& inputs) const { return RunAll(inputs)[0].tensor(); }
   void Gives(const Operands& inputs, const Operands& expected,

@@ -17,9 +17,10 @@ NamedData ByName(const Model& model, const std::vector<Datum>& inputs) {
   return named;
 }
 
-absl::StatusOr<NamedData> RunOnce(const Model& model, const NamedData& inputs) {
+absl::StatusOr<NamedData> RunOnce(const Model& model, const NamedData& inputs,
+                                  const RunOptions& options = {}) {
   ASSIGN_OR_RETURN(const Session session, Session::Create(model));
-  return session.Run(inputs);
+  return session.Run(inputs, options);
 }
 
 }  // namespace
@@ -58,8 +59,9 @@ NamedData RandomInputs(const Model& model, const Ints& sizes, uint64_t seed) {
   return inputs;
 }
 
-absl::StatusOr<NamedData> TryRun(const Model& model, const std::vector<Datum>& inputs) {
-  return RunOnce(model, ByName(model, inputs));
+absl::StatusOr<NamedData> TryRun(const Model& model, const std::vector<Datum>& inputs,
+                                 const RunOptions& options) {
+  return RunOnce(model, ByName(model, inputs), options);
 }
 
 std::vector<Datum> Run(const Model& model, const std::vector<Datum>& inputs) {

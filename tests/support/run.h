@@ -21,7 +21,8 @@ Tensor RandomTensor(DType dtype, Ints dims, uint64_t seed = 0);
 NamedData RandomInputs(const Model& model, const Ints& sizes = {2, 3, 5}, uint64_t seed = 0);
 
 // The inputs without an initializer go by position.
-absl::StatusOr<NamedData> TryRun(const Model& model, const std::vector<Datum>& inputs = {});
+absl::StatusOr<NamedData> TryRun(const Model& model, const std::vector<Datum>& inputs = {},
+                                 const RunOptions& options = {});
 // The same. It also checks that no shape rule contradicts what the run gives.
 std::vector<Datum> Run(const Model& model, const std::vector<Datum>& inputs = {});
 

@@ -1,0 +1,212 @@
+// Pad on the CPU. The result is written once, in order, row by row.
+#include <algorithm>
+#include <cstring>
+
+#include "onnx_opt/ops/math/simd_targets.h"
+#include "onnx_opt/ops/parallel.h"
+#include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/pad_plan.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/tensor/pad_rows.cc"
+#include "hwy/foreach_target.h"
+#include "onnx_opt/ops/math/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnx_opt::HWY_NAMESPACE {
+namespace {
+
+using Axis = PadAxis<int64_t>;
+
+constexpr int64_t kBytesPerTask = 1 << 18;
+
+template <typename T>
+class Padder {
+ public:
+  explicit Padder(const PadJob& job)
+      : mode_(job.plan->mode),
+        outer_(job.plan->axes),
+        from_(static_cast<const T*>(job.from)),
+        to_(static_cast<T*>(job.to)),
+        size_(job.plan->size),
+        fill_(job.fill ? *static_cast<const T*>(job.fill) : T{}) {
+    for (const Axis& axis : outer_) source_size_ *= axis.size;
+    // A short last axis, such as the colours of a pixel, would make too short a row.
+    const Axis& last = outer_.back();
+    if (outer_.size() > 1 && !last.is_padded() && last.size < kStep) group_ = TakeAxis().size;
+    columns_ = TakeAxis();
+    if (!outer_.empty()) rows_ = TakeAxis();
+    length_ = columns_.padded() * group_;
+    left_ = std::max<int64_t>(columns_.begin, 0) * group_;
+    kept_ = columns_.kept() * group_;
+    cropped_ = std::max<int64_t>(-columns_.begin, 0) * group_;
+  }
+
+  void Run() {
+    constexpr int64_t kGrain = kBytesPerTask / sizeof(T);
+    if (!kIsNumber || length_ > kGrain || kept_ == 0) {
+      return ParallelFor(size_, kGrain,
+                         [&](int64_t begin, int64_t end) HWY_ATTR { PadExactly(begin, end); });
+    }
+    for (int64_t i = 0; mode_ != PadMode::kConstant && i < length_ - kept_; ++i) {
+      edges_.push_back(SourceOfColumn(i < left_ ? i : i + kept_));
+    }
+    if constexpr (kIsNumber) {
+      ParallelFor(size_ / length_, kGrain / length_,
+                  [&](int64_t begin, int64_t end) HWY_ATTR { PadRows(begin, end); });
+    }
+  }
+
+ private:
+  static constexpr bool kIsNumber = std::is_integral_v<T>;
+  static constexpr int64_t kStep = std::max<int64_t>(kLanes<uint8_t> / sizeof(T), 1);
+
+  Axis TakeAxis() {
+    const Axis axis = outer_.back();
+    outer_ = outer_.first(outer_.size() - 1);
+    return axis;
+  }
+
+  int64_t SourceOfColumn(int64_t column) const {
+    return columns_.Source(column / group_, mode_) * group_ + column % group_;
+  }
+
+  // These two give where in the input it starts, or -1 if it is all fill.
+  int64_t SourceOfPlane(int64_t plane) const {
+    int64_t source = 0, stride = rows_.size * columns_.size * group_;
+    for (size_t i = outer_.size(); i-- > 0; stride *= outer_[i].size) {
+      const int64_t size = outer_[i].padded();
+      const int64_t index = outer_[i].Source(i == 0 ? plane : plane % size, mode_);
+      if (index < 0) return -1;
+      source += index * stride;
+      if (i > 0) plane /= size;
+    }
+    return source;
+  }
+  int64_t SourceOfRow(int64_t plane_source, int64_t row) const {
+    const int64_t index = rows_.Source(row, mode_);
+    return plane_source < 0 || index < 0 ? -1 : plane_source + index * columns_.size * group_;
+  }
+
+  // Any elements [begin, end) of the result, touching no others.
+  HWY_NOINLINE void PadExactly(int64_t begin, int64_t end) const {
+    for (int64_t row = begin / length_; row * length_ < end; ++row) {
+      const int64_t first = std::max<int64_t>(begin - row * length_, 0);
+      const int64_t last = std::min(end - row * length_, length_);
+      const int64_t source = SourceOfRow(SourceOfPlane(row / rows_.padded()), row % rows_.padded());
+      T* out = to_ + row * length_;
+      const auto pad = [&](int64_t from, int64_t to) HWY_ATTR {
+        if (source < 0 || mode_ == PadMode::kConstant) return Fill(out + from, to - from);
+        for (int64_t i = from; i < to; ++i) out[i] = from_[source + SourceOfColumn(i)];
+      };
+      const int64_t low = source < 0 ? last : std::clamp(left_, first, last);
+      const int64_t high = std::clamp(left_ + kept_, low, last);
+      pad(first, low);
+      if (low < high) std::copy_n(from_ + source + cropped_ + low - left_, high - low, out + low);
+      pad(high, last);
+    }
+  }
+
+  void Fill(T* to, int64_t count) const {
+    if constexpr (kIsNumber) {
+      const Vector<T> fill = Splat(fill_);
+      ForEachVector<T>(count, [&](int64_t i, int64_t n) HWY_ATTR { StoreSome(fill, to + i, n); });
+    } else {
+      std::fill_n(to, count, fill_);
+    }
+  }
+
+  // Moves whole vectors. What spills over the end of one piece is overwritten by the next, so only
+  // the rows near the end of the input or of this range need care.
+  HWY_FLATTEN void PadRows(int64_t begin, int64_t end) const {
+    constexpr hn::ScalableTag<T> kTag;
+    const Padder p = *this;  // No store can alias a local, so this one's fields stay in registers.
+    const int64_t* edges = edges_.data();
+    const Vector<T> fill = Splat(p.fill_);
+    const auto spread = [&](T* to, int64_t count) HWY_ATTR {
+      for (int64_t i = 0; i < count; i += kStep) hn::StoreU(fill, kTag, to + i);
+    };
+    const int64_t right = p.length_ - p.left_ - p.kept_, height = p.rows_.padded();
+    const int64_t last_safe_source = p.source_size_ - p.cropped_ - hwy::RoundUpTo(p.kept_, kStep);
+    const int64_t safe_end = std::max(begin, end - hwy::DivCeil(kStep, p.length_));
+    T* out = p.to_ + begin * p.length_;
+    for (int64_t plane = begin / height; plane * height < safe_end; ++plane) {
+      const int64_t plane_source = p.SourceOfPlane(plane);
+      const int64_t last = std::min(height, safe_end - plane * height);
+      for (int64_t row = std::max<int64_t>(begin - plane * height, 0); row < last;
+           ++row, out += p.length_) {
+        const int64_t source = p.SourceOfRow(plane_source, row);
+        if (source < 0) {
+          spread(out, p.length_);
+          continue;
+        }
+        if (HWY_UNLIKELY(source > last_safe_source)) {
+          PadExactly(out - p.to_, out - p.to_ + p.length_);
+          continue;
+        }
+        const T* in = p.from_ + source;
+        T* middle = out + p.left_;
+        if (p.mode_ == PadMode::kConstant) {
+          spread(out, p.left_);
+        } else {
+          for (int64_t i = 0; i < p.left_; ++i) out[i] = in[edges[i]];
+        }
+        for (int64_t i = 0; i < p.kept_; i += kStep) {
+          hn::StoreU(hn::LoadU(kTag, in + p.cropped_ + i), kTag, middle + i);
+        }
+        if (p.mode_ == PadMode::kConstant) {
+          spread(middle + p.kept_, right);
+        } else {
+          for (int64_t i = 0; i < right; ++i) middle[p.kept_ + i] = in[edges[p.left_ + i]];
+        }
+      }
+    }
+    PadExactly(safe_end * length_, end * length_);
+  }
+
+  PadMode mode_;
+  // The axes are [outer..., rows, columns, group].
+  std::span<const Axis> outer_;
+  Axis rows_ = {1, 0, 0};
+  Axis columns_;
+  int64_t group_ = 1;
+  const T* from_;
+  T* to_;
+  int64_t size_;
+  int64_t source_size_ = 1;
+  T fill_;
+  // In elements: a row of the result is left_, kept_ and the rest of length_.
+  int64_t length_, left_, kept_, cropped_;
+  // Where in a row of the input the elements before and after the kept ones come from.
+  absl::InlinedVector<int64_t, 16> edges_;
+};
+
+void PadOne(DType dtype, const PadJob& job) {
+  DispatchWidth(dtype, [&]<typename T>() HWY_ATTR { Padder<T>(job).Run(); });
+}
+
+}  // namespace
+}  // namespace onnx_opt::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnx_opt {
+
+HWY_EXPORT(PadOne);
+
+void RunPadJobs(DType dtype, std::span<const PadJob> jobs) {
+  const int64_t count = std::ssize(jobs);
+  int64_t total = 0;
+  for (const PadJob& job : jobs) total += job.plan->size;
+  if (total == 0) return;
+  // The threads share the jobs or, if those are few, each job.
+  const int64_t grain = count >= 4 * ThreadCount() ? GrainFor(total / count) : count;
+  ParallelFor(count, grain, [&](int64_t begin, int64_t end) {
+    for (const PadJob& job : jobs.subspan(begin, end - begin)) {
+      if (job.plan->size > 0) HWY_DYNAMIC_DISPATCH(PadOne)(dtype, job);
+    }
+  });
+}
+
+}  // namespace onnx_opt
+#endif
