@@ -16,6 +16,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/tensor/grid_simd.cc"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "onnx_opt/ops/math/simd-inl.h"
 
@@ -47,6 +48,9 @@ constexpr int64_t kMaxPoints = 256;
 constexpr int64_t kMaxTaps = 2048;
 // A larger transposed image would stay in no cache.
 constexpr int64_t kMaxTransposedPixels = 1 << 19;
+constexpr int64_t kMaxCachedPixels = 1 << 14;
+constexpr int64_t kMinPrefetchedPlane = 1 << 18;
+constexpr int64_t kPointsPerPrefetch = 8;
 
 struct Problem {
   Problem(const Tensor& x, const Tensor& grid, const GridOptions& options, Tensor& y)
@@ -67,6 +71,7 @@ struct Problem {
   Tensor& y;
   int rank = x.rank() - 2;
   int64_t channels = x.dim(1);
+  int64_t width = ElementSize(x.dtype());
   int64_t plane = 1;
   int64_t points = 1;
   int64_t taps = 1;
@@ -84,15 +89,28 @@ class Block {
     const int64_t first = image * p_.channels;
     if constexpr (kTaps == 1) {
       Combine(p_.rank);
-      DispatchWidth(p_.x.dtype(), [&]<typename Element>() HWY_ATTR {
-        if constexpr (std::is_integral_v<Element>) CopyNearest<Element>(first);
-      });
+      ForEachEntry([&](int64_t at) HWY_ATTR { Put(hn::Max(Get(offsets_ + at), Splat<I>(0)), run_starts_ + at); });
     } else {
       Combine(p_.rank - 1);
       PlaceRuns();
-      for (int64_t plane = first; plane < first + p_.channels; ++plane) {
-        FetchRuns(p_.x.data<T>() + plane * p_.plane);
-        BlendRuns(p_.y.mutable_data<T>() + plane * p_.points + start_);
+    }
+    for (int64_t plane = first; plane < first + p_.channels; ++plane) {
+      Prefetch(plane);
+      if (kTaps == 1 && p_.width != sizeof(T)) {
+        DispatchWidth(p_.x.dtype(), [&]<typename Element>() HWY_ATTR {
+          if constexpr (kTaps == 1 && std::is_integral_v<Element>) CopyNearest<Element>(plane);
+        });
+        continue;
+      }
+      FetchRuns(p_.x.data<T>() + plane * p_.plane);
+      T* y = p_.y.mutable_data<T>() + plane * p_.points + start_;
+      if constexpr (kTaps == 1) {
+        ForEachVector<T>(count_, [&](int64_t i, int64_t count) HWY_ATTR {
+          hwy::Prefetch(y + i + pitch_);
+          StoreSome(ZeroIfNegative(Get(offsets_ + i), Get(runs_ + i)), y + i, count);
+        });
+      } else {
+        BlendRuns(y);
       }
     }
   }
@@ -104,7 +122,7 @@ class Block {
     Combine(p_.rank);
     ForEachEntry([&](int64_t at) HWY_ATTR {
       const Indices offset = Get(offsets_ + at);
-      Put(hn::IfNegativeThenElse(offset, Splat<I>(p_.plane), offset) * Splat<I>(kStep),
+      Put(hn::IfThenElse(hn::IsNegative(offset), Splat<I>(p_.plane), offset) * Splat<I>(kStep),
           offsets_ + at);
     });
     for (int64_t i = 0; i < count_; i += kStep) {
@@ -171,6 +189,7 @@ class Block {
     const int64_t available = p_.grid.size() - first;
     int64_t i = 0;
     for (; (rank == 2 || rank == 3) && i < count && (i + kStep) * rank <= available; i += kStep) {
+      for (int j = 0; j < rank; ++j) hwy::Prefetch(grid + (i + pitch_) * rank + j * kStep);
       V x, y, z = hn::Zero(kTag);
       if (rank == 2) {
         hn::LoadInterleaved2(kTag, grid + 2 * i, x, y);
@@ -236,16 +255,21 @@ class Block {
   }
 
   template <typename Element>
-  void CopyNearest(int64_t first_plane) const {
-    for (int64_t plane = first_plane; plane < first_plane + p_.channels; ++plane) {
-      const Element* HWY_RESTRICT in = p_.x.data<Element>() + plane * p_.plane;
-      Element* HWY_RESTRICT out = p_.y.mutable_data<Element>() + plane * p_.points + start_;
-      HWY_UNROLL(4)
-      for (int64_t i = 0, count = count_; i < count; ++i) {
-        const int64_t offset = offsets_[i], inside = ~offset >> 63;
-        out[i] = in[offset & inside] & inside;
-      }
+  void CopyNearest(int64_t plane) const {
+    const Element* HWY_RESTRICT in = p_.x.data<Element>() + plane * p_.plane;
+    Element* HWY_RESTRICT out = p_.y.mutable_data<Element>() + plane * p_.points + start_;
+    for (int64_t i = 0, count = count_; i < count; ++i) {
+      out[i] = in[run_starts_[i]] & (int64_t{~offsets_[i]} >> 63);
     }
+  }
+
+  // A grid that turns a large image crosses its rows, which the CPU's prefetcher cannot follow. Later
+  // blocks are then likely to read just below this one.
+  void Prefetch(int64_t plane) const {
+    if (p_.plane < kMinPrefetchedPlane) return;
+    const std::byte* below = p_.x.data() + (plane * p_.plane + 2 * p_.x.dim(-1)) * p_.width;
+    const I* starts = run_starts_ + (rows_ - 1) * pitch_;
+    for (int64_t i = 0; i < count_; i += kPointsPerPrefetch) hwy::Prefetch(below + starts[i] * p_.width);
   }
 
   // However they are padded, the taps along the last axis lie within a run of kTaps elements.
@@ -268,7 +292,7 @@ class Block {
         Put(taps.weights[k] + nan_or_zero, run_weights_[k] + i);
       }
       for (int64_t at = i; at < rows * pitch; at += pitch) {
-        Put(hn::ZeroIfNegative(Get(offsets_ + at)) + ToIndices(first), run_starts_ + at);
+        Put(hn::Max(Get(offsets_ + at), Splat<I>(0)) + ToIndices(first), run_starts_ + at);
       }
     }
   }
@@ -318,6 +342,7 @@ class Block {
         }
         sum = hn::MulAdd(tap, Get(run_weights_[k] + i), sum);
       }
+      hwy::Prefetch(y + i + pitch);
       StoreSome(sum, y + i, count - i);
     }
   }
@@ -392,8 +417,10 @@ void SampleAsPixels(const Problem& p) {
 template <typename T, int kTaps>
 bool SampleWith(const Problem& p) {
   const bool fits_runs = p.x.dim(-1) >= kTaps;
-  const bool fits_pixels = ElementSize(p.x.dtype()) == sizeof(T) && p.plane <= kMaxTransposedPixels;
-  const bool pays = 2 * p.channels >= kLanes<T> && p.points * p.taps >= p.plane;
+  const bool fits_pixels = p.width == sizeof(T) && p.plane <= kMaxTransposedPixels;
+  // Enough lanes must be filled, and each pixel be read about once.
+  const bool pays = p.channels * (p.plane <= kMaxCachedPixels ? 3 : 2) >= kLanes<T> &&
+                    p.points * std::max<int64_t>(p.taps, 4) >= p.plane;
   if (fits_pixels && (pays || !fits_runs)) {
     SampleAsPixels<T, kTaps>(p);
     return true;

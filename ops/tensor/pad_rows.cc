@@ -1,4 +1,5 @@
-// Pad on the CPU. The result is written once, in order, row by row.
+// Pad on the CPU. The result is written once, in order: row by row or, where rows are shorter than a
+// few vectors, by a pattern of shuffles that is worked out for one plane and repeated for all.
 #include <algorithm>
 #include <cstring>
 
@@ -19,6 +20,65 @@ namespace {
 using Axis = PadAxis<int64_t>;
 
 constexpr int64_t kBytesPerTask = 1 << 18;
+// A pattern must stay in the first-level cache, and be used often enough to repay its making.
+constexpr int64_t kMaxPatternRowBytes = 256;
+constexpr int64_t kMaxPatternBytes = 4 << 10;
+constexpr int64_t kMinPatternUses = 64;
+
+// Makes each vector of a result from a few vectors of the input.
+template <typename T>
+class Pattern {
+ public:
+  // For each element of the result, which of the input's `source_size` it is; -1 for the fill.
+  Pattern(Ints sources, int64_t source_size)
+      : size_(std::ssize(sources)), window_(std::min(kLanes<T>, source_size)) {
+    sources.resize(hwy::RoundUpTo(size_, kLanes<T>), -1);
+    for (int64_t first = 0; first < size_; first += kLanes<T>) {
+      const std::span<int64_t> wanted(&sources[first], kLanes<T>);
+      const auto as_unsigned = [](int64_t source) { return static_cast<uint64_t>(source); };
+      for (int64_t lowest; (lowest = std::ranges::min(wanted, {}, as_unsigned)) >= 0;) {
+        const int64_t start = starts_.emplace_back(std::min(lowest, source_size - window_));
+        Shuffle& shuffle = shuffles_.emplace_back();
+        for (int i = 0; i < kLanes<T>; ++i) {
+          const bool is_near = wanted[i] >= 0 && wanted[i] < start + window_;
+          shuffle.lanes[i] = is_near ? std::exchange(wanted[i], -1) - start : -1;
+        }
+      }
+      ends_.push_back(std::ssize(starts_));
+    }
+  }
+
+  HWY_INLINE void Apply(const T* from, T fill, T* to) const {
+    constexpr hn::ScalableTag<T> kTag;
+    const int32_t *starts = starts_.data(), *end = ends_.data();
+    const Shuffle* shuffles = shuffles_.data();
+    const int64_t window = window_;
+    int32_t piece = 0;
+    ForEachVector<T>(size_, [&](int64_t i, int64_t count) HWY_ATTR {
+      Vector<T> result = Splat(fill);
+      for (const int32_t last = *end++; piece < last; ++piece) {
+        const auto lanes = hn::Load(hn::ScalableTag<Lane>(), shuffles[piece].lanes);
+        const auto indices = hn::IndicesFromVec(kTag, lanes & Splat<Lane>(kLanes<T> - 1));
+        const auto moved = hn::TableLookupLanes(LoadSome(from + starts[piece], window), indices);
+        result = hn::IfThenElse(hn::RebindMask(kTag, hn::IsNegative(lanes)), result, moved);
+      }
+      StoreSome(result, to + i, count);
+    });
+  }
+
+ private:
+  using Lane = hwy::MakeSigned<T>;
+  struct Shuffle {
+    HWY_ALIGN Lane lanes[kLanes<T>];  // Negative for a lane that is left as it is.
+  };
+
+  int64_t size_;
+  int64_t window_;
+  std::vector<int32_t> starts_;
+  std::vector<Shuffle> shuffles_;
+  // For each vector of the result, where its pieces end in the two lists above.
+  std::vector<int32_t> ends_;
+};
 
 template <typename T>
 class Padder {
@@ -52,6 +112,12 @@ class Padder {
       edges_.push_back(SourceOfColumn(i < left_ ? i : i + kept_));
     }
     if constexpr (kIsNumber) {
+      const int64_t plane = rows_.padded() * length_;
+      const bool has_shuffles = HWY_TARGET != HWY_SSE2;
+      if (has_shuffles && length_ * sizeof(T) <= kMaxPatternRowBytes && plane * sizeof(T) <= kMaxPatternBytes &&
+          size_ >= kMinPatternUses * plane && rows_.size * columns_.size * group_ <= INT32_MAX) {
+        return PadPlanes(plane);
+      }
       ParallelFor(size_ / length_, kGrain / length_,
                   [&](int64_t begin, int64_t end) HWY_ATTR { PadRows(begin, end); });
     }
@@ -72,7 +138,7 @@ class Padder {
   }
 
   // These two give where in the input it starts, or -1 if it is all fill.
-  int64_t SourceOfPlane(int64_t plane) const {
+  HWY_INLINE int64_t SourceOfPlane(int64_t plane) const {
     int64_t source = 0, stride = rows_.size * columns_.size * group_;
     for (size_t i = outer_.size(); i-- > 0; stride *= outer_[i].size) {
       const int64_t size = outer_[i].padded();
@@ -114,6 +180,25 @@ class Padder {
     } else {
       std::fill_n(to, count, fill_);
     }
+  }
+
+  void PadPlanes(int64_t plane) const {
+    Ints sources(plane);
+    for (int64_t row = 0, *to = sources.data(); row < rows_.padded(); ++row) {
+      const int64_t source = SourceOfRow(0, row);
+      for (int64_t i = 0; i < length_; ++i) {
+        const bool is_kept = i >= left_ && i < left_ + kept_;
+        const int64_t column = is_kept ? cropped_ + i - left_ : edges_.empty() ? -1 : edges_[i < left_ ? i : i - kept_];
+        *to++ = source < 0 || column < 0 ? -1 : source + column;
+      }
+    }
+    const Pattern<T> pattern(std::move(sources), rows_.size * columns_.size * group_);
+    ParallelFor(size_ / plane, kBytesPerTask / sizeof(T) / plane, [&](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t source = SourceOfPlane(i);
+        source < 0 ? Fill(to_ + i * plane, plane) : pattern.Apply(from_ + source, fill_, to_ + i * plane);
+      }
+    });
   }
 
   // Moves whole vectors. What spills over the end of one piece is overwritten by the next, so only

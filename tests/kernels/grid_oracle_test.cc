@@ -24,7 +24,8 @@ int64_t NaivePadding(int64_t k, int64_t n, const GridOptions& options) {
 }
 
 std::vector<Tap> NaiveTaps(double g, int64_t n, const GridOptions& options) {
-  const double u = options.align_corners ? (g + 1) / 2 * (n - 1) : ((g + 1) * n - 1) / 2;
+  double u = options.align_corners ? (g + 1) / 2 * (n - 1) : ((g + 1) * n - 1) / 2;
+  if (options.padding != GridPadding::kReflection) u = std::clamp(u, -4.0, n + 3.0);
   if (options.mode == GridMode::kNearest) return {{NaivePadding(std::lrint(u), n, options), 1}};
   std::vector<Tap> taps;
   const int64_t below = std::floor(u), reach = options.mode == GridMode::kCubic ? 2 : 1;
@@ -142,7 +143,7 @@ TEST_CASE("GridSample agrees with a naive loop in each layout, on odd and tiny s
   Device* device = EACH_DEVICE();
   const std::pair<Ints, int64_t> shapes[] = {
       {{1, 1, 1, 1}, 1},    {{2, 3, 9, 1}, 17},           {{2, 1, 1, 3}, 33},
-      {{1, 1, 2, 2}, 40},   {{2, 1, 11, 13}, 531},        {{2, 19, 5, 7}, 270},
+      {{1, 1, 2, 2}, 40},   {{2, 1, 11, 13}, 531},        {{2, 19, 15, 17}, 270},
       {{1, 33, 30, 20}, 3}, {{1, 9, 3, 4, 5}, 37},        {{1, 1, 5, 4, 6}, 70},
       {{1, 17, 9}, 50},     {{1, 2, 2, 2, 2, 2, 2, 2}, 2}};
   std::mt19937 random(2);

@@ -100,13 +100,18 @@ TEST_CASE("Pad agrees with a naive loop in every mode, rank and element width") 
   }
 }
 
-TEST_CASE("Pad agrees with a naive loop across tasks, and with many padded axes") {
+TEST_CASE("Pad agrees with a naive loop across tasks, on many small planes, and with many padded axes") {
   Device* device = EACH_DEVICE();
   const PadMode mode = PadMode(GENERATE(0, 1, 2, 3));
   std::mt19937 random(2);
   CheckAgainstNaive(device, DType::kInt64, {2, 40000}, {1, 3, 0, 2}, mode, random);
   CheckAgainstNaive(device, DType::kInt64, {150, 14, 14}, {0, 1, 1, 0, 1, 1}, mode, random);
   CheckAgainstNaive(device, DType::kInt64, {12000, 3}, {5, 0, 5, 0}, mode, random);
+  for (const DType dtype : kWidths) {
+    CheckAgainstNaive(device, dtype, {65, 7, 5}, {1, 3, -1, 0, -2, 6}, mode, random);
+    CheckAgainstNaive(device, dtype, {70, 2, 2, 3}, {0, 1, 1, 0, 0, 0, 2, 0}, mode, random);
+    CheckAgainstNaive(device, dtype, {64, 6, 30}, {0, 1, 1, 0, 1, 0}, mode, random);
+  }
   Ints pads(20);
   std::fill_n(pads.begin(), 10, 1);
   CheckAgainstNaive(device, DType::kFloat, Ints(10, 1), pads, mode, random);

@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "execute": ["scorecard.py", TOOL, "execute", CORPUS],
     "conformance": ["scorecard.py", TOOL, "conformance", os.environ["ONNX_TEST_DATA"]],
     "inference": ["inference.py", "--tool", TOOL, CORPUS],
+    "nodes": ["nodes.py", TOOL, CORPUS],
     "python": ["python_api.py", TOOL, CORPUS],
 }
 
