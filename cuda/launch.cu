@@ -9,7 +9,8 @@ constexpr int kBlockSize = 256;
 
 // __grid_constant__ lets a kernel index its parameters without first copying them.
 template <typename Body>
-__global__ void __launch_bounds__(kBlockSize) Run(const __grid_constant__ Body body, int64_t threads) {
+__global__ void __launch_bounds__(kBlockSize)
+    Run(const __grid_constant__ Body body, int64_t threads) {
   const int64_t thread = int64_t{blockIdx.x} * kBlockSize + threadIdx.x;
   if (thread < threads) body(thread, blockIdx.y);
 }

@@ -4,6 +4,7 @@ onnx_opt_library(
     name = "bindings",
     copts = ["-fvisibility=hidden"],
     deps = [
+        "//cuda",
         "//ir",
         "//ir/io",
         "//ops",

@@ -10,6 +10,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's signature.
   BindTypes(module);
   BindModel(module);
   BindSession(module);
+  BindKernels(module);
   BindOptimize(module);
   BindCustomOps(module);
 }

@@ -99,6 +99,7 @@ void BindTensors(nb::module_& module);
 void BindTypes(nb::module_& module);
 void BindModel(nb::module_& module);
 void BindSession(nb::module_& module);
+void BindKernels(nb::module_& module);
 void BindOptimize(nb::module_& module);
 void BindCustomOps(nb::module_& module);
 

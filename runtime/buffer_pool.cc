@@ -53,12 +53,19 @@ BufferPool::Block BufferPool::Take(size_t bytes) {
     return {SizeClass(bytes), NewBlock(SizeClass(bytes))};
   }
   const Block block = {found->first, found->second};
+  idle_bytes_ -= block.size;
   idle_.erase(found);
   return block;
 }
 
 void BufferPool::Return(Block block) {
+  if (block.size > max_idle_bytes_) return std::free(block.data);
   const std::scoped_lock lock(mutex_);
+  for (idle_bytes_ += block.size; idle_bytes_ > max_idle_bytes_;) {
+    const auto largest = idle_.extract(std::prev(idle_.end()));
+    idle_bytes_ -= largest.key();
+    std::free(largest.mapped());
+  }
   idle_.emplace_hint(idle_.lower_bound(block.size), block.size, block.data);
 }
 

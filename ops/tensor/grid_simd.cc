@@ -89,7 +89,9 @@ class Block {
     const int64_t first = image * p_.channels;
     if constexpr (kTaps == 1) {
       Combine(p_.rank);
-      ForEachEntry([&](int64_t at) HWY_ATTR { Put(hn::Max(Get(offsets_ + at), Splat<I>(0)), run_starts_ + at); });
+      ForEachEntry([&](int64_t at) HWY_ATTR {
+        Put(hn::Max(Get(offsets_ + at), Splat<I>(0)), run_starts_ + at);
+      });
     } else {
       Combine(p_.rank - 1);
       PlaceRuns();
@@ -263,13 +265,14 @@ class Block {
     }
   }
 
-  // A grid that turns a large image crosses its rows, which the CPU's prefetcher cannot follow. Later
-  // blocks are then likely to read just below this one.
+  // A grid that turns a large image crosses its rows, which the CPU's prefetcher cannot follow.
+  // Later blocks are then likely to read just below this one.
   void Prefetch(int64_t plane) const {
     if (p_.plane < kMinPrefetchedPlane) return;
     const std::byte* below = p_.x.data() + (plane * p_.plane + 2 * p_.x.dim(-1)) * p_.width;
     const I* starts = run_starts_ + (rows_ - 1) * pitch_;
-    for (int64_t i = 0; i < count_; i += kPointsPerPrefetch) hwy::Prefetch(below + starts[i] * p_.width);
+    for (int64_t i = 0; i < count_; i += kPointsPerPrefetch)
+      hwy::Prefetch(below + starts[i] * p_.width);
   }
 
   // However they are padded, the taps along the last axis lie within a run of kTaps elements.

@@ -52,7 +52,6 @@ absl::StatusOr<Lists> AxesOf(const PadBatchOptions& options, size_t rank) {
   return axes;
 }
 
-// A float is rounded, but an integer must hold exactly what was asked for.
 absl::StatusOr<Tensor> FillsOf(const std::optional<Tensor>& given, DType dtype, int64_t samples) {
   if (!given) {
     ASSIGN_OR_RETURN(Tensor zero, Tensor::Allocate(dtype, {}));
@@ -63,16 +62,21 @@ absl::StatusOr<Tensor> FillsOf(const std::optional<Tensor>& given, DType dtype, 
     return Invalid("fill_value has the shape ", ToString(given->dims()), " for ", samples,
                    " samples");
   }
-  ASSIGN_OR_RETURN(Tensor fills, Convert(*given, dtype));
-  if (!IsInteger(dtype) && dtype != DType::kBool) return fills;
-  ASSIGN_OR_RETURN(const std::vector<double> wanted, ToDoubles(*given));
-  ASSIGN_OR_RETURN(const std::vector<double> held, ToDoubles(fills));
-  const auto wrong = std::ranges::mismatch(wanted, held).in1;
-  if (wrong != wanted.end()) return Invalid("fill_value ", *wrong, " does not fit into ", dtype);
-  return fills;
+  return ConvertFill(*given, dtype);
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> ConvertFill(const Tensor& loaded, DType dtype) {
+  ASSIGN_OR_RETURN(Tensor fills, Convert(loaded, dtype));
+  if (!IsInteger(dtype) && dtype != DType::kBool) return fills;
+  ASSIGN_OR_RETURN(const std::vector<double> wanted, ToDoubles(loaded));
+  ASSIGN_OR_RETURN(const std::vector<double> held, ToDoubles(fills));
+  const auto wrong = std::ranges::mismatch(wanted, held).in1;
+  if (wrong != wanted.end())
+    return Invalid("the fill value ", *wrong, " does not fit into ", dtype);
+  return fills;
+}
 
 absl::StatusOr<PadBatchPlan> PadBatchPlan::Make(DType dtype, std::span<const Ints> sample_dims,
                                                 const PadBatchOptions& options) {

@@ -51,6 +51,9 @@ class PadBatchPlan {
   Tensor fills_;
 };
 
+// Fill values in the type of the data. Floats are rounded, but integers must be exact.
+absl::StatusOr<Tensor> ConvertFill(const Tensor& loaded, DType dtype);
+
 // On the CPU, from loaded tensors of one type and rank. The results share one new buffer.
 absl::StatusOr<std::vector<Tensor>> PadBatch(std::span<const Tensor> samples,
                                              const PadBatchOptions& options = {});

@@ -1,5 +1,5 @@
-// Pad on the CPU. The result is written once, in order: row by row or, where rows are shorter than a
-// few vectors, by a pattern of shuffles that is worked out for one plane and repeated for all.
+// Pad on the CPU. The result is written once, in order: row by row or, where rows are shorter than
+// a few vectors, by a pattern of shuffles that is worked out for one plane and repeated for all.
 #include <algorithm>
 #include <cstring>
 
@@ -114,8 +114,9 @@ class Padder {
     if constexpr (kIsNumber) {
       const int64_t plane = rows_.padded() * length_;
       const bool has_shuffles = HWY_TARGET != HWY_SSE2;
-      if (has_shuffles && length_ * sizeof(T) <= kMaxPatternRowBytes && plane * sizeof(T) <= kMaxPatternBytes &&
-          size_ >= kMinPatternUses * plane && rows_.size * columns_.size * group_ <= INT32_MAX) {
+      if (has_shuffles && length_ * sizeof(T) <= kMaxPatternRowBytes &&
+          plane * sizeof(T) <= kMaxPatternBytes && size_ >= kMinPatternUses * plane &&
+          rows_.size * columns_.size * group_ <= INT32_MAX) {
         return PadPlanes(plane);
       }
       ParallelFor(size_ / length_, kGrain / length_,
@@ -188,17 +189,21 @@ class Padder {
       const int64_t source = SourceOfRow(0, row);
       for (int64_t i = 0; i < length_; ++i) {
         const bool is_kept = i >= left_ && i < left_ + kept_;
-        const int64_t column = is_kept ? cropped_ + i - left_ : edges_.empty() ? -1 : edges_[i < left_ ? i : i - kept_];
+        const int64_t column = is_kept          ? cropped_ + i - left_
+                               : edges_.empty() ? -1
+                                                : edges_[i < left_ ? i : i - kept_];
         *to++ = source < 0 || column < 0 ? -1 : source + column;
       }
     }
     const Pattern<T> pattern(std::move(sources), rows_.size * columns_.size * group_);
-    ParallelFor(size_ / plane, kBytesPerTask / sizeof(T) / plane, [&](int64_t begin, int64_t end) HWY_ATTR {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t source = SourceOfPlane(i);
-        source < 0 ? Fill(to_ + i * plane, plane) : pattern.Apply(from_ + source, fill_, to_ + i * plane);
-      }
-    });
+    ParallelFor(size_ / plane, kBytesPerTask / sizeof(T) / plane,
+                [&](int64_t begin, int64_t end) HWY_ATTR {
+                  for (int64_t i = begin; i < end; ++i) {
+                    const int64_t source = SourceOfPlane(i);
+                    source < 0 ? Fill(to_ + i * plane, plane)
+                               : pattern.Apply(from_ + source, fill_, to_ + i * plane);
+                  }
+                });
   }
 
   // Moves whole vectors. What spills over the end of one piece is overwritten by the next, so only

@@ -4,12 +4,13 @@ Wherever a model is expected, a path, bytes, an onnx.ModelProto or a Model will 
 """
 
 # The extension module looks up its Python half through the package.
-from . import _arrays, _types, _views  # noqa: F401
+from . import _arrays, _cuda, _types, _views  # noqa: F401
 from ._builder import GraphBuilder, node
 from ._core import (
     CheckCase,
     CheckReport,
     Comparison,
+    CudaTensor,
     Error,
     Function,
     Graph,
@@ -24,9 +25,13 @@ from ._core import (
     __version__,
     check,
     from_onnx_text,
+    grid_sample,
     load,
+    pad,
+    pad_batch,
     register_op,
     save,
+    set_num_threads,
     to_bytes,
 )
 from ._optimize import PassInfo, Rule, infer_shapes, list_passes, optimize, rule, to_proto
@@ -59,6 +64,7 @@ __all__ = [
     "CheckCase",
     "CheckReport",
     "Comparison",
+    "CudaTensor",
     "DataType",
     "Error",
     "Function",
@@ -91,14 +97,18 @@ __all__ = [
     "convert_attributes",
     "from_onnx_text",
     "from_proto",
+    "grid_sample",
     "infer_shapes",
     "list_passes",
     "load",
     "node",
     "optimize",
+    "pad",
+    "pad_batch",
     "register_op",
     "rule",
     "save",
+    "set_num_threads",
     "tensor",
     "to_bytes",
     "to_proto",

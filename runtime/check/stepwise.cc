@@ -40,11 +40,15 @@ Checkpoints::Checkpoints(const Graph& reference, const Graph& candidate)
 }
 
 void Checkpoints::Record(const Value& value, const Datum& datum) {
-  if (value.graph() != &reference_ || !datum.is_tensor() || bytes_ > kMaxRecordedBytes) return;
+  if (value.graph() != &reference_ || !datum.is_tensor()) return;
   const auto found = values_.find(value.name());
   if (found == values_.end() || !IsFloat(datum.tensor().dtype())) return;
   found->second = datum;
-  bytes_ += datum.tensor().bytes_in_memory();
+  by_size_.emplace(datum.tensor().bytes_in_memory(), found->first);
+  for (bytes_ += datum.tensor().bytes_in_memory(); bytes_ > kMaxRecordedBytes; by_size_.pop()) {
+    bytes_ -= by_size_.top().first;
+    values_.erase(by_size_.top().second);
+  }
 }
 
 void Checkpoints::Align(const Value& value, Datum& datum) {

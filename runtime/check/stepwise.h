@@ -2,6 +2,7 @@
 // vocoders, which accumulate a phase. These help to judge them all the same.
 #pragma once
 
+#include <queue>
 #include <string>
 #include <unordered_map>
 
@@ -19,7 +20,7 @@ class Checkpoints {
   // Only values whose name is in both main graphs count.
   Checkpoints(const Graph& reference, const Graph& candidate);
 
-  // From the reference's run, until a limit on memory is reached.
+  // From the reference's run. Beyond a limit on memory, the largest values are dropped.
   void Record(const Value& value, const Datum& datum);
   // In the candidate's run, puts the recorded value in place of one that is within the default
   // tolerance of it. Any larger difference is left to reach the outputs.
@@ -29,6 +30,7 @@ class Checkpoints {
   const Graph& reference_;
   const Graph& candidate_;
   std::unordered_map<std::string_view, Datum> values_;
+  std::priority_queue<std::pair<int64_t, std::string_view>> by_size_;
   int64_t bytes_ = 0;
 };
 

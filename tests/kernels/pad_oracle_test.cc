@@ -100,7 +100,8 @@ TEST_CASE("Pad agrees with a naive loop in every mode, rank and element width") 
   }
 }
 
-TEST_CASE("Pad agrees with a naive loop across tasks, on many small planes, and with many padded axes") {
+TEST_CASE(
+    "Pad agrees with a naive loop across tasks, on many small planes, and with many padded axes") {
   Device* device = EACH_DEVICE();
   const PadMode mode = PadMode(GENERATE(0, 1, 2, 3));
   std::mt19937 random(2);

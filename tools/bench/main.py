@@ -35,6 +35,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "conformance": ["scorecard.py", TOOL, "conformance", os.environ["ONNX_TEST_DATA"]],
     "inference": ["inference.py", "--tool", TOOL, CORPUS],
     "nodes": ["nodes.py", TOOL, CORPUS],
+    "kernels": ["kernels.py"],
     "python": ["python_api.py", TOOL, CORPUS],
 }
 
@@ -67,21 +68,33 @@ def fetch_unseen() -> None:
     subprocess.check_call([keras, HERE / "export_keras.py", UNSEEN])
 
 
-def install_wheel() -> None:
+def install_kernel_peers() -> Path:
+    """In an environment of their own, as PyTorch is large."""
+    python = CACHE / "kernel-peers/bin/python"
+    if not python.exists():
+        venv.create(python.parents[1], symlinks=True, with_pip=True)
+    packages = ["torch", "onnx", "onnxruntime"]
+    subprocess.check_call([python, "-m", "pip", "install", "--quiet", "--upgrade", *packages])
+    return python
+
+
+def install_wheel(python: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         wheel = subprocess.check_output([ROOT / "dev", "wheel", folder], text=True).strip()
-        subprocess.check_call([*PIP, "install", "--quiet", "--force-reinstall", "--no-deps", wheel])
+        options = ["--quiet", "--force-reinstall", "--no-deps"]
+        subprocess.check_call([python, "-m", "pip", "install", *options, wheel])
 
 
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
-    if name == "python":
-        install_wheel()
+    python = install_kernel_peers() if name == "kernels" else PYTHON
+    if name in ("python", "kernels"):
+        install_wheel(python)
     for folder, fetch in [(CORPUS, fetch_corpus), (UNSEEN, fetch_unseen)]:
         if folder in arguments and not (folder / ".complete").exists():
             fetch()
             (folder / ".complete").touch()
-    return subprocess.call([PYTHON, HERE / script, *arguments, *options])
+    return subprocess.call([python, HERE / script, *arguments, *options])
 
 
 def main() -> int:
