@@ -16,11 +16,11 @@ onnx_opt_library(
     deps = ["//ops"],
 )
 
-[nvcc_object(
+nvcc_object(
     name = "launch",
     src = "launch.cu",
     deps = [":kernels"],
-)] if NVCC else []
+)
 
 onnx_opt_library(
     name = "cuda",

@@ -14,7 +14,7 @@ _FLAGS = [
     "-Werror=all-warnings",
 ]
 
-def _nvcc_object(ctx):
+def _compile(ctx):
     headers = cc_common.merge_compilation_contexts(
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
     )
@@ -31,10 +31,15 @@ def _nvcc_object(ctx):
     )
     return [DefaultInfo(files = depset([output]))]
 
-nvcc_object = rule(
-    implementation = _nvcc_object,
+_nvcc_object = rule(
+    implementation = _compile,
     attrs = {
         "deps": attr.label_list(providers = [CcInfo]),
         "src": attr.label(allow_single_file = [".cu"]),
     },
 )
+
+def nvcc_object(name, **kwargs):
+    """Declares nothing where nvcc is not found."""
+    if NVCC:
+        _nvcc_object(name = name, **kwargs)

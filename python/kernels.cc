@@ -58,7 +58,7 @@ PyAny GridSample(const PyTensorLike& image, const PyTensorLike& points, const st
     Tensor result = OnHost(y);
     return GridSampleInto(OnHost(x), OnHost(grid), options, result);
   }());
-  return place.Export(y);
+  return place.ExportWhole(y);
 }
 
 Ints PadsOfAllAxes(const Ints& pads, const Ints& listed, int rank) {
@@ -85,7 +85,7 @@ PyAny Pad(const PyTensorLike& data, const Ints& pads, const std::string& mode,
   const DeviceTensor y = place.Allocate(x.dtype, plan.dims);
   const PadJob job = {&plan, x.data.get(), y.data.get(), fill ? fill->data() : nullptr};
   RunJobs(place, x.dtype, {&job, 1});
-  return place.Export(y);
+  return place.ExportWhole(y);
 }
 
 PadBatchOptions::Lists ToLists(const Lists& given) {

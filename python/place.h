@@ -22,6 +22,8 @@ class Place {
   DeviceTensor Allocate(DType dtype, Ints dims) const;
   // A NumPy array or a CudaTensor, of elements that `tensor` keeps alive.
   nb::object Export(const DeviceTensor& tensor) const;
+  // The same for an unchanged result of Allocate().
+  nb::object ExportWhole(const DeviceTensor& allocated) const;
 
  private:
   nb::object CapsuleOf(nb::handle object);

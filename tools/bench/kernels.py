@@ -81,8 +81,9 @@ class Bench:
     def race(self, label: str, calls: dict[str, Call]) -> dict[str, float]:
         best = {name: self.seconds(call, 1) for name, call in calls.items()}
         for _, (name, call) in itertools.product(range(self.rounds), calls.items()):
-            # The threads of the one before spin for a while.
+            # The one before leaves its threads spinning, and its own data in the caches.
             time.sleep(0.05 if self.threads > 1 else 0)
+            call()
             best[name] = min(best[name], self.seconds(call, math.ceil(2e-3 / best[name])))
         print(f"{label}: " + ", ".join(f"{n} {1e3 * s:.4f}" for n, s in best.items()), flush=True)
         return best
