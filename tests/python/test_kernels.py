@@ -41,7 +41,8 @@ def test_grid_sample_agrees_with_onnx_runtime(mode, padding, aligned):
     model = onnx.parser.parse_model(
         f"""<ir_version: 10, opset_import: ["" : 20]>
         g (float[2,3,5,7] x, float[2,4,9,2] grid) => (float[2,3,4,9] y) {{
-          y = GridSample<mode="{mode}", padding_mode="{padding}", align_corners={aligned:d}>(x, grid)
+          y = GridSample<mode="{mode}", padding_mode="{padding}",
+                         align_corners={aligned:d}>(x, grid)
         }}"""
     )
     session = onnxruntime.InferenceSession(model.SerializeToString())

@@ -7,6 +7,7 @@ figure is the fastest of several runs on a model's first inputs, without loading
 
 import argparse
 import json
+import signal
 import statistics
 import subprocess
 import time
@@ -15,7 +16,14 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import threadpoolctl
 from onnx.reference import ReferenceEvaluator
+
+REFERENCE_SECONDS = 20
+
+
+def give_up(*_: object) -> None:
+    raise TimeoutError
 
 
 def fastest(run: Callable[[], object], repeat: int) -> float:
@@ -44,13 +52,17 @@ def time_onnxruntime(model: Path, data: Path, threads: int, repeat: int) -> floa
 
 
 def time_reference(model: Path, data: Path) -> float | None:
-    """One run, as it is slow; None if it cannot run the model."""
+    """One run, as it is slow; None if it cannot run the model, or not in time."""
     feed = dict(np.load(data))
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(REFERENCE_SECONDS)
     try:
         evaluator = ReferenceEvaluator(str(model))
         return fastest(lambda: evaluator.run(None, feed), 1)
     except Exception:
         return None
+    finally:
+        signal.alarm(0)
 
 
 def main() -> None:
@@ -58,10 +70,11 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="a folder of NAME/model.onnx and inputs_0.npz")
     parser.add_argument("names", nargs="*", help="the models to time; by default all")
     parser.add_argument("--tool", type=Path, required=True, help="the onnx-opt executable")
-    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeat", type=int, default=10)
     parser.add_argument("--no-reference", action="store_true", help="leave out onnx.reference")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
+    threadpoolctl.threadpool_limits(args.threads)
 
     print("| Model | onnx-opt, ms | ONNX Runtime, ms | Ratio | onnx.reference, ms |")
     print("|---|--:|--:|--:|--:|")

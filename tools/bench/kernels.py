@@ -172,7 +172,7 @@ def grid_sample(bench: Bench, dtype: torch.dtype) -> None:
         ours = functools.partial(onnx_opt.grid_sample, bench.ours(x), bench.ours(grid), mode)
         # PyTorch rounds positions otherwise, which shows at ties.
         require_close(ours(), theirs(x.float(), grid.float()), 5e-3, 0.02 * (mode == "nearest"))
-        calls = {"ours": ours, "torch": functools.partial(theirs, x, grid)}
+        calls: dict[str, Call] = {"ours": ours, "torch": functools.partial(theirs, x, grid)}
         times = bench.race(
             f"grid_sample {mode} {dtype} {shape} at {points}",
             calls | bench.onnx_runtime("GridSample", [x, grid], mode),
@@ -190,7 +190,7 @@ def pad(bench: Bench, dtype: torch.dtype) -> None:
         expected = theirs()
         require_close(ours(), expected, 0)
         size = x.nbytes + expected.nbytes
-        calls = {"ours": ours, "torch": theirs, "copy": bench.copy(size)}
+        calls: dict[str, Call] = {"ours": ours, "torch": theirs, "copy": bench.copy(size)}
         if dtype == torch.float32:
             calls |= bench.onnx_runtime("Pad", [x, torch.tensor(pads)], mode)
         bench.note_padding("pad", size, bench.race(f"pad {mode} {dtype} {shape}", calls))

@@ -20,6 +20,7 @@ UNSEEN = CACHE / "unseen"
 PYTHON = CACHE / "peers/bin/python"
 PIP = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
 PACKAGES = ["onnxsim", "onnxslim", "onnxscript", "onnx-ir", "onnxoptimizer", "onnxruntime"]
+HELPERS = ["huggingface_hub", "threadpoolctl"]
 
 # A script, and its first arguments.
 BENCHMARKS: dict[str, list[str | Path]] = {
@@ -43,7 +44,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
 def install_peers() -> None:
     if not PYTHON.exists():
         venv.create(PYTHON.parents[1], symlinks=True, with_pip=True)
-    subprocess.check_call([*PIP, "install", "--quiet", "--upgrade", *PACKAGES, "huggingface_hub"])
+    subprocess.check_call([*PIP, "install", "--quiet", "--upgrade", *PACKAGES, *HELPERS])
     installed = subprocess.check_output([*PIP, "freeze"], text=True).split()
     print("Peers:", *(line for line in installed if line.startswith("onnx")), flush=True)
 

@@ -55,7 +55,7 @@ def sensitivity(path: Path, feed: Feed, scratch: Path) -> float:
 def run_ours(tool: Path, model: Path, feed: Feed, scratch: Path) -> Feed:
     np.savez(scratch / "in.npz", **feed)
     command = [tool, "run", model, "--data", scratch / "in.npz", "-o", scratch / "out.npz"]
-    subprocess.check_call(command, stdout=subprocess.DEVNULL)
+    subprocess.check_call(list(map(str, command)), stdout=subprocess.DEVNULL)
     return dict(np.load(scratch / "out.npz"))
 
 

@@ -1,4 +1,4 @@
-"""Adds the kernels' tests and benchmark to a folder that holds the wheel. ./dev gpu-kit calls it."""
+"""Puts the kernels' tests and benchmark beside the wheel. ./dev gpu-kit calls it."""
 
 import os
 import shutil
