@@ -120,8 +120,8 @@ PyAny PadBatch(const Py<"collections.abc.Iterable[onnx_opt._types.TensorLike]">&
                const Lists& shape, const Lists& align, const PyAny& fill_value, bool dense,
                const PyAny& out, int64_t bytes_per_sample_hint, StreamHandle stream) {
   const nb::list items(nb::handle(batch.ptr()));
-  if (items.size() == 0 && !dense) return nb::list();
-  if (items.size() == 0) Raise(PadBatchPlan().DenseDims().status());
+  if (items.empty() && !dense) return nb::list();
+  if (items.empty()) Raise(PadBatchPlan().DenseDims().status());
   Place place(items[0], stream);
   std::vector<DeviceTensor> samples;
   std::vector<Ints> dims;

@@ -31,6 +31,7 @@ absl::StatusOr<std::vector<ScanAxis>> ReadAxes(const Node& node, std::string_vie
     return Invalid(axes.size() != count ? axes_name : directions_name, " must have length ", count);
   }
   std::vector<ScanAxis> result;
+  result.reserve(count);
   for (size_t i = 0; i < count; ++i) result.push_back({axes[i], directions[i] != 0});
   return result;
 }
@@ -82,8 +83,8 @@ absl::StatusOr<std::vector<Type>> ScanTypes(InferContext& c, const ScanLayout& l
 
 absl::Status InferScan(InferContext& c) {
   ASSIGN_OR_RETURN(const ScanLayout layout, LayoutOf(c));
-  std::vector<Type> inputs;
-  for (int i = 0; i < c.num_inputs(); ++i) inputs.push_back(c.input(i));
+  std::vector<Type> inputs(c.num_inputs());
+  for (int i = 0; i < c.num_inputs(); ++i) inputs[i] = c.input(i);
   ASSIGN_OR_RETURN(const std::vector<Type> outputs, ScanTypes(c, layout, std::move(inputs)));
   for (int i = 0; i < c.num_outputs(); ++i) RETURN_IF_ERROR(c.SetOutput(i, outputs[i]));
   return absl::OkStatus();
@@ -151,8 +152,8 @@ absl::StatusOr<std::vector<Datum>> Scan(KernelContext& c, const ScanLayout& layo
 
 absl::Status RunScan(KernelContext& c) {
   ASSIGN_OR_RETURN(const ScanLayout layout, LayoutOf(c));
-  std::vector<Datum> inputs;
-  for (int i = 0; i < c.num_inputs(); ++i) inputs.push_back(c.datum(i));
+  std::vector<Datum> inputs(c.num_inputs());
+  for (int i = 0; i < c.num_inputs(); ++i) inputs[i] = c.datum(i);
   ASSIGN_OR_RETURN(std::vector<Datum> outputs, Scan(c, layout, inputs, std::nullopt));
   for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, std::move(outputs[i]));
   return absl::OkStatus();

@@ -46,8 +46,8 @@ absl::Status InferConstruct(InferContext& c) {
 }
 
 absl::Status RunConstruct(KernelContext& c) {
-  std::vector<Datum> items;
-  for (int i = 0; i < c.num_inputs(); ++i) items.push_back(c.datum(i));
+  std::vector<Datum> items(c.num_inputs());
+  for (int i = 0; i < c.num_inputs(); ++i) items[i] = c.datum(i);
   c.SetOutput(0, Datum::Sequence(c.output_type(0).element->dtype, std::move(items)));
   return absl::OkStatus();
 }
@@ -213,9 +213,9 @@ absl::Status RunMap(KernelContext& c) {
   }
   std::vector<std::vector<Datum>> outputs(c.num_outputs());
   for (size_t item = 0; item < length; ++item) {
-    std::vector<Datum> inputs;
+    std::vector<Datum> inputs(c.num_inputs());
     for (int i = 0; i < c.num_inputs(); ++i) {
-      inputs.push_back(is_sequence(i) ? c.datum(i).items()[item] : c.datum(i));
+      inputs[i] = is_sequence(i) ? c.datum(i).items()[item] : c.datum(i);
     }
     ASSIGN_OR_RETURN(std::vector<Datum> results, c.RunGraph(body, std::move(inputs)));
     for (int i = 0; i < c.num_outputs(); ++i) {

@@ -65,7 +65,7 @@ class Multiplier {
  private:
   using V = Vector<Sum>;
   static constexpr hn::ScalableTag<Sum> kTag = {};
-  static constexpr int64_t kGroup = sizeof(Sum) / sizeof(T);
+  static constexpr int64_t kGroup = std::is_same_v<T, Sum> ? 1 : sizeof(Sum);
   static constexpr int64_t kPanelWidth = kTileVectors * kLanes<Sum>;
   static constexpr int64_t kBlockWidth = kBlockBytes / sizeof(Sum);
 

@@ -45,7 +45,7 @@ using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
 
 constexpr auto kSum = []<typename T>(std::span<const T> x) -> Total<T> {
   if constexpr (std::is_floating_point_v<T>) return SimdRows<T>().sum(x.data(), x.size());
-  return std::accumulate(x.begin(), x.end(), Total<T>{0});
+  return std::accumulate(x.begin(), x.end(), Total<T>{0}, std::plus<Total<T>>());
 };
 
 constexpr auto kSumSquare = []<typename T>(std::span<const T> x) -> Total<T> {

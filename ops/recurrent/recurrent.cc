@@ -48,7 +48,7 @@ absl::Status InferRecurrent(InferContext& c) {
   RETURN_IF_ERROR(RequireIntegers(c, {kLengths}));
   const bool batch_first = IsBatchFirst(c.node());
   const Shape x = c.input(kX).shape.value_or(Shape(3));
-  const Dim steps = x[batch_first], batch = x[!batch_first];
+  const Dim &steps = x[batch_first], &batch = x[!batch_first];
   const Dim directions = direction == Direction::kBidirectional ? 2 : 1;
   const int64_t* stated = c.node().Find<int64_t>("hidden_size");
   const Dim hidden = stated ? *stated : c.input(kR).shape.value_or(Shape(3))[2];

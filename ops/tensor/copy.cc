@@ -220,7 +220,8 @@ RowPlan PlanRows(const Tensor& from, std::span<const IndexMap> maps) {
 }
 
 template <typename T>
-void CopyRow(const RowPlan& plan, const T* from, T fill, T* to) {
+void CopyRow(const RowPlan& plan, const T* from,
+             std::conditional_t<std::is_integral_v<T>, T, const T&> fill, T* to) {
   for (const int64_t offset : plan.offsets) *to++ = offset == kOutside ? fill : from[offset];
   for (const Run& run : plan.runs) {
     to = run.source == kOutside ? std::fill_n(to, run.length, fill)

@@ -67,7 +67,7 @@ TEST_CASE("backend data gives the expected outputs, and no shape rule contradict
     const std::string name = std::filesystem::path(folder).filename();
     if (wanted && !ContainsAny(name, absl::StrSplit(wanted, ','))) continue;
     const absl::Status status = RunCase(folder, name);
-    if (!status.ok()) std::cout << name << ": " << status.message() << std::endl;
+    if (!status.ok()) std::cout << name << ": " << status.message() << "\n";
     ++(status.ok() ? passed : failed);
   }
   CAPTURE(passed);

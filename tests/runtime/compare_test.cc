@@ -38,7 +38,7 @@ TEST_CASE("NaN and infinity agree only with themselves") {
 TEST_CASE("types, shapes and lengths must agree") {
   const Tensor one = T("float[1] {1}");
   const auto sequence = [](std::vector<Datum> items) {
-    return Datum::Sequence(DType::kFloat, items);
+    return Datum::Sequence(DType::kFloat, std::move(items));
   };
   CHECK(Compare(one, T("float {1}")).mismatch == "is float[1], expected float[]");
   CHECK(!Compare(one, T("double[1] {1}")).ok());

@@ -135,6 +135,7 @@ TEST_CASE("results are the same bits at any thread count and from several thread
   std::vector<absl::StatusOr<NamedData>> results(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (auto& result : results) threads.emplace_back([&] { result = session.Run(inputs); });
   }
   SetThreadCount(0);

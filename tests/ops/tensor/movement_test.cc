@@ -76,12 +76,13 @@ TEST_CASE("indexed copies agree with a loop over the elements") {
     const Ints strides = x.strides();
     Tensor y = Ok(Tensor::Allocate(dtype, to));
     CopyIndexed(x, maps, y, &fill);
-    CHECK(SameBits(y, Tabulate(dtype, to, [&](Ints place) -> int64_t {
-                     for (size_t axis = 0; axis < place.size(); ++axis) {
-                       if (maps[axis]) place[axis] = (*maps[axis])[place[axis]];
-                     }
-                     return std::ranges::count(place, kOutside) ? -7 : 1 + Offset(place, strides);
-                   })));
+    const auto expected = [&](Ints place) -> int64_t {
+      for (size_t axis = 0; axis < place.size(); ++axis) {
+        if (maps[axis]) place[axis] = (*maps[axis])[place[axis]];
+      }
+      return std::ranges::count(place, kOutside) ? -7 : 1 + Offset(place, strides);
+    };
+    CHECK(SameBits(y, Tabulate(dtype, to, expected)));
   }
 }
 
