@@ -47,7 +47,7 @@ def optimize_both_ways(tool: Path, source: Path, target: Path) -> list[float]:
 
 
 def row(name: str, step: str, ours: float, theirs: float) -> None:
-    print(f"| {name} | {step} | {1e3 * ours:.2f} | {1e3 * theirs:.2f} | {theirs / ours:.1f}x |")
+    print(f"| {name} | {step} | {1e3 * ours:.2f} | {1e3 * theirs:.2f} | {theirs / ours:.2f}x |")
 
 
 def main() -> None:
@@ -62,16 +62,16 @@ def main() -> None:
             source, target = args.corpus / name / "model.onnx", Path(scratch, "out.onnx")
             assert walk(onnx_opt.load(source)) == walk(onnx_ir.load(source))
             runs = [
-                load_walk_save(onnx_opt, source, target)
-                + load_walk_save(onnx_ir, source, target)
-                + optimize_both_ways(args.tool, source, target)
+                load_walk_save(onnx_opt, source, target) + load_walk_save(onnx_ir, source, target)
                 for _ in range(REPEAT)
             ]
             best = [min(times) for times in zip(*runs, strict=True)]
             for i, step in enumerate(["load", "walk", "save"]):
                 row(name, f"{step}, against onnx_ir", best[i], best[i + 3])
-            row(name, "all three", sum(best[:3]), sum(best[3:6]))
-            row(name, "optimize and save, against the command", *best[6:])
+            row(name, "all three", sum(best[:3]), sum(best[3:]))
+            runs = [optimize_both_ways(args.tool, source, target) for _ in range(REPEAT)]
+            ours, command = (min(times) for times in zip(*runs, strict=True))
+            row(name, "optimize and save, against the command", ours, command)
 
 
 if __name__ == "__main__":
