@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <filesystem>
 #include <iostream>
 #include <set>
@@ -32,7 +33,7 @@ struct Flags {
 
 struct Result {
   NamedData outputs;
-  std::vector<double> seconds;
+  std::vector<double> seconds, cpu_seconds;
 };
 
 // How many times each operator ran on the CPU and on the GPU.
@@ -61,10 +62,12 @@ absl::StatusOr<Result> RunRepeatedly(const Session& session, const NamedData& in
       };
     }
     result.outputs.clear();
+    const std::clock_t cpu_start = std::clock();
     const auto start = std::chrono::steady_clock::now();
     ASSIGN_OR_RETURN(result.outputs, session.Run(inputs, options));
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     result.seconds.push_back(elapsed.count());
+    result.cpu_seconds.push_back(static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC);
   }
   return result;
 }
@@ -103,7 +106,10 @@ Json ToJson(const std::string& set, const Result& result) {
   for (const auto& [name, datum] : result.outputs) {
     outputs.push_back({{"name", name}, {"type", datum.type().ToString()}});
   }
-  return {{"name", set}, {"seconds", result.seconds}, {"outputs", outputs}};
+  return {{"name", set},
+          {"seconds", result.seconds},
+          {"cpu_seconds", result.cpu_seconds},
+          {"outputs", outputs}};
 }
 
 void Print(std::string heading, std::span<const Profile::Entry> entries, double total) {

@@ -2,7 +2,8 @@
 """Times inference on the corpus: onnx-opt beside ONNX Runtime and onnx.reference.
 
 ONNX Runtime runs with its graph optimizations off, so that all three run the same graph. Each
-figure is the fastest of several runs on a model's first inputs, without loading or planning.
+figure is the fastest of several runs on a model's first inputs, without loading or planning. With
+one thread it is CPU time, which other processes disturb less.
 """
 
 import argparse
@@ -26,19 +27,20 @@ def give_up(*_: object) -> None:
     raise TimeoutError
 
 
-def fastest(run: Callable[[], object], repeat: int) -> float:
+def fastest(run: Callable[[], object], threads: int, repeat: int) -> float:
+    clock = time.process_time if threads == 1 else time.perf_counter
     times = []
     for _ in range(repeat):
-        start = time.perf_counter()
+        start = clock()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
 def time_ours(tool: Path, model: Path, data: Path, threads: int, repeat: int) -> float:
     command = [tool, "run", model, "--data", data, "--threads", threads, "--repeat", repeat]
     report = json.loads(subprocess.check_output([*map(str, command), "--json"]))
-    return float(min(report["data_sets"][0]["seconds"]))
+    return float(min(report["data_sets"][0]["cpu_seconds" if threads == 1 else "seconds"]))
 
 
 def time_onnxruntime(model: Path, data: Path, threads: int, repeat: int) -> float:
@@ -48,17 +50,17 @@ def time_onnxruntime(model: Path, data: Path, threads: int, repeat: int) -> floa
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     feed = dict(np.load(data))
-    return fastest(lambda: session.run(None, feed), repeat)
+    return fastest(lambda: session.run(None, feed), threads, repeat)
 
 
-def time_reference(model: Path, data: Path) -> float | None:
+def time_reference(model: Path, data: Path, threads: int) -> float | None:
     """One run, as it is slow; None if it cannot run the model, or not in time."""
     feed = dict(np.load(data))
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(REFERENCE_SECONDS)
     try:
         evaluator = ReferenceEvaluator(str(model))
-        return fastest(lambda: evaluator.run(None, feed), 1)
+        return fastest(lambda: evaluator.run(None, feed), threads, 1)
     except Exception:
         return None
     finally:
@@ -85,7 +87,7 @@ def main() -> None:
             continue
         ours = time_ours(args.tool.resolve(), model, data, args.threads, args.repeat)
         theirs = time_onnxruntime(model, data, args.threads, args.repeat)
-        reference = None if args.no_reference else time_reference(model, data)
+        reference = None if args.no_reference else time_reference(model, data, args.threads)
         ratios.append(ours / theirs)
         if reference:
             speedups.append(reference / ours)

@@ -2,6 +2,7 @@
 
 Each result is first compared with PyTorch's. A figure is the fastest of several rounds, in which
 the contestants take turns. On the CPU the first dim of the large shapes is cut, to save time.
+With one thread a figure is CPU time, which other processes disturb less.
 """
 
 import argparse
@@ -71,12 +72,14 @@ class Bench:
 
     def seconds(self, call: Call, repeat: int) -> float:
         wait = torch.cuda.synchronize if self.device == "cuda" else lambda: None
+        is_serial = self.device == "cpu" and self.threads == 1
+        clock = time.thread_time if is_serial else time.perf_counter
         wait()
-        start = time.perf_counter()
+        start = clock()
         for _ in range(repeat):
             call()
         wait()
-        return (time.perf_counter() - start) / repeat
+        return (clock() - start) / repeat
 
     def race(self, label: str, calls: dict[str, Call]) -> dict[str, float]:
         best = {name: self.seconds(call, 1) for name, call in calls.items()}
