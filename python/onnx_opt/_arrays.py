@@ -48,7 +48,7 @@ def take_apart(value: Any, hint: DataType | None) -> tuple[DataType, tuple[int, 
     dtype = DataType.from_numpy(array.dtype)
     if dtype is DataType.STRING:
         return dtype, array.shape, [_text(item) for item in array.flat], False
-    plain = np.require(array, np.int8 if dtype in _NARROW_SIGNED else dtype.numpy(), "CA")
+    plain = np.require(array, np.int8 if dtype in _NARROW_SIGNED else dtype.numpy(), ["C", "A"])
     return dtype, array.shape, plain.reshape(-1).view(np.uint8), _can_change(plain)
 
 
