@@ -231,6 +231,9 @@ void Driver::Visit(Node& node) {
   const OpDef& def = *inference_.Definition(node.op());
   if (merges_nodes_ && Commit(kMergeNodes, node, table_.FindOrAdd(node, def))) return;
   if (folds_constants_ && Commit(kFoldConstants, node, folder_.TryFold(node))) return;
+  if (folds_constants_ && options_.observer && !folder_.refusal().empty()) {
+    options_.observer({kFoldConstants, node, folder_.refusal()});
+  }
   Match match(node, inference_, table_);
   for (const Candidate& candidate : CandidatesFor(node)) {
     if (candidate.rule->phase > phase_) continue;
@@ -262,6 +265,13 @@ Rewrite Driver::Propose(const Rule& rule, const Match& match, Patch& patch) cons
   return options_.custom_rules[&rule - custom_rows_.data()].rewrite(match, patch);
 }
 
+bool Driver::PassesReview(const Proposal& proposal) const {
+  // An Identity that a graph output needs is proposed again and again, and stays.
+  const bool is_idle = proposal.replacements.empty() ||
+                       (proposal.root.Is("Identity") && proposal.root.output()->uses().empty());
+  return !options_.review || is_idle || options_.review(proposal);
+}
+
 bool Driver::TryRule(const Rule& rule, const Match& match, Node& root) {
   Patch patch(root, inference_, pool_, folder_);
   const Rewrite rewrite = match.HasEscapingValue() ? Skip("an intermediate value is shared")
@@ -274,6 +284,8 @@ bool Driver::TryRule(const Rule& rule, const Match& match, Node& root) {
       patch.Replace(root.output(i), rewrite.outputs[i]);
     refusal = patch.Objection();
   }
+  if (refusal.empty() && !PassesReview({rule.name, root, patch.replacements_}))
+    refusal = "the results would differ";
   if (refusal.empty()) {
     for (const auto& [value, replacement] : patch.replacements_) {
       const Node* producer = replacement->producer();
@@ -294,7 +306,7 @@ bool Driver::Commit(std::string_view pass, Node& root, const std::vector<Value*>
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (root.output(i)) replacements.emplace_back(root.output(i), outputs[i]);
   }
-  const bool changed = Commit(pass, root, replacements);
+  const bool changed = PassesReview({pass, root, replacements}) && Commit(pass, root, replacements);
   for (const auto& [value, replacement] : replacements) pool_.ReleaseIfUnused(replacement);
   return changed;
 }

@@ -47,6 +47,7 @@ class Driver {
   const std::vector<Candidate>& CandidatesFor(const Node& node);
   bool MagnifiesRounding(const Node& node) const;
   Rewrite Propose(const Rule& rule, const Match& match, Patch& patch) const;
+  bool PassesReview(const Proposal& proposal) const;
   bool TryRule(const Rule& rule, const Match& match, Node& root);
   bool Commit(std::string_view pass, Node& root,
               std::span<const std::pair<Value*, Value*>> replacements);

@@ -206,15 +206,23 @@ absl::StatusOr<std::vector<Value*>> Folder::Fold(const Node& node) {
   return Keep(node, results);
 }
 
+std::vector<Value*> Folder::Refuse(std::string_view reason) {
+  refusal_ = reason;
+  return {};
+}
+
 std::vector<Value*> Folder::TryFold(const Node& node) {
+  refusal_ = {};
   // An Identity is forwarded, not folded, and a Constant is lifted.
   if (node.Is("Identity") || node.Is("Constant")) return {};
   if (const auto known = FromContents(node)) return Keep(node, *known);
-  if (!HasConstantInputs(node) || !node.subgraphs().empty() ||
-      inference_.Definition(node.op())->Has(kRandom) || IsCompression(node) ||
-      !std::ranges::all_of(node.outputs(),
-                           [](const Value* v) { return !v || v->type().is_tensor(); })) {
-    return {};
+  if (!HasConstantInputs(node)) return {};
+  if (inference_.Definition(node.op())->Has(kRandom)) return Refuse("it is random");
+  if (IsCompression(node))
+    return Refuse("it quantizes, or widens weights that are stored compressed");
+  const auto is_tensor = [](const Value* v) { return !v || v->type().is_tensor(); };
+  if (!node.subgraphs().empty() || !std::ranges::all_of(node.outputs(), is_tensor)) {
+    return Refuse("it has a subgraph, or gives no tensor");
   }
   if (const std::vector<Value*>* known = Recall(node)) return *known;
 
@@ -222,10 +230,10 @@ std::vector<Value*> Folder::TryFold(const Node& node) {
   const bool is_computed = node.output() && node.output()->const_value();
   if (expected >= 0 && !pool_.AllowsGrowth(expected - freed) &&
       (is_computed || expected > kMaxUnsavedBytes || unsaved_bytes_ > kMaxTotalUnsavedBytes)) {
-    return {};
+    return Refuse("the file would grow");
   }
   const absl::StatusOr<std::vector<Tensor>> results = Compute(node);
-  if (!results.ok()) return {};
+  if (!results.ok()) return Refuse("it fails, or is too much work");
   int64_t bytes = 0;
   for (const Tensor& result : *results) bytes += result.bytes_in_file();
   if (pool_.AllowsGrowth(bytes - freed)) return Keep(node, *results);
@@ -237,7 +245,7 @@ std::vector<Value*> Folder::TryFold(const Node& node) {
     for (const Use& use : node.output(i)->uses()) MarkStale(*use.node);
     if (!(*results)[i].is_loaded()) costs_[node.output(i)] = CostOf(node);
   }
-  return {};
+  return Refuse("the file would grow");
 }
 
 }  // namespace onnx_opt

@@ -19,10 +19,13 @@ class Folder {
   // objection is their size, the outputs get a const_value, so that later nodes can still fold.
   std::vector<Value*> TryFold(const Node& node);
 
-  // The same for a rule's arithmetic on weights, whatever it adds to the file.
+  // Why the last node stayed, if its inputs are constant.
+  std::string_view refusal() const { return refusal_; }
+  // As TryFold(), for a rule's arithmetic on weights, whatever it adds to the file.
   absl::StatusOr<std::vector<Value*>> Fold(const Node& node);
 
  private:
+  std::vector<Value*> Refuse(std::string_view reason);
   absl::StatusOr<std::vector<Tensor>> Compute(const Node& node);
   bool CanDefer(const Node& node) const;
   Tensor Defer(const Node& node, int output) const;
@@ -37,6 +40,7 @@ class Folder {
   std::unordered_map<std::string, std::vector<Value*>> results_;
   std::unordered_map<const Value*, int> costs_;
   int64_t unsaved_bytes_ = 0;
+  std::string_view refusal_;
 };
 
 }  // namespace onnx_opt

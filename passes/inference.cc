@@ -15,6 +15,16 @@ constexpr int kMaxLearningRounds = 6;
 // they are.
 constexpr int kMaxDepth = 8;
 
+// By the standard, a Slice backwards to the largest end is empty. ONNX Runtime goes to the start.
+bool IsDisputed(const NodeView& view) {
+  if (!view.node().Is("Slice") || !view.has_input(4)) return false;
+  const Ints ends = view.ints(2).value_or(Ints()), steps = view.ints(4).value_or(Ints());
+  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
+    if (steps[i] < 0 && (ends[i] == INT64_MAX || ends[i] == INT32_MAX)) return true;
+  }
+  return false;
+}
+
 // Rules count on the first output, which only the recurrent operators may leave out.
 bool HasRequiredOutput(const Node& node) {
   return node.output() ||
@@ -183,8 +193,8 @@ bool Inference::Infer(const Node& node, bool learn) {
   Context context(node, *this, learn);
   const OpDef* def = Definition(node.op());
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
-  const bool understood =
-      def && status.ok() && node.num_inputs() <= def->max_inputs && HasRequiredOutput(node);
+  const bool understood = def && status.ok() && node.num_inputs() <= def->max_inputs &&
+                          HasRequiredOutput(node) && !IsDisputed(context);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {
     std::string inputs;

@@ -114,6 +114,7 @@ void Interface::Close(bool write_shapes) {
     for (const Node* node : *graph) {
       for (Value* value : node->outputs()) {
         if (!value) continue;
+        value->set_const_value(std::nullopt);
         const auto opaque = opaque_types_.find(value);
         value->set_type(opaque != opaque_types_.end()         ? opaque->second
                         : write_shapes && IsUnderstood(*node) ? dim_names.Display(value->type())

@@ -8,6 +8,7 @@
 #include "onnx_opt/passes/driver.h"
 #include "onnx_opt/passes/inline_functions.h"
 #include "onnx_opt/passes/interface.h"
+#include "onnx_opt/passes/surgery/surgery.h"
 #include "onnx_opt/runtime/interrupt.h"
 
 namespace onnx_opt {
@@ -75,10 +76,7 @@ absl::StatusOr<OptimizeReport> OptimizeWithPasses(Model& model, OptimizeOptions 
   std::string_view last_to_change;
   for (int round = 0; round < kMaxRounds; ++round) {
     ASSIGN_OR_RETURN(const OptimizeReport report, Optimize(model, options));
-    for (const auto& [pass, count] : report.rewrites) total.rewrites[pass] += count;
-    for (const std::string& note : report.notes) {
-      if (std::ranges::count(total.notes, note) == 0) total.notes.push_back(note);
-    }
+    total.Add(report);
     options.input_shapes.clear();
     options.dims.clear();
     bool is_settled = true;
@@ -99,7 +97,15 @@ absl::StatusOr<OptimizeReport> OptimizeWithPasses(Model& model, OptimizeOptions 
 
 }  // namespace
 
+void OptimizeReport::Add(const OptimizeReport& later) {
+  for (const auto& [pass, count] : later.rewrites) rewrites[pass] += count;
+  for (const std::string& note : later.notes) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+  }
+}
+
 absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& options) {
+  if (AsksForSurgery(options)) return OptimizeWithSurgery(model, options);
   if (!options.custom_passes.empty()) return OptimizeWithPasses(model, options);
   RETURN_IF_ERROR(CheckCustomRules(options));
   ASSIGN_OR_RETURN(const Selection selection, SelectPasses(options));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onnx_opt/ir/model.h"
+#include "onnx_opt/runtime/named_data.h"
 
 namespace onnx_opt {
 
@@ -17,6 +18,14 @@ struct RewriteEvent {
   const Node& node;
   // Why the rule declined. Empty if the rewrite was made; the node may then be removed already.
   std::string_view refusal;
+};
+
+// A rewrite that is about to be made. Its new nodes are in the graph, but nothing reads them yet.
+struct Proposal {
+  std::string_view pass;
+  const Node& root;
+  // Each value that gives way, and what stands for it.
+  std::span<const std::pair<Value*, Value*>> replacements;
 };
 
 class Match;
@@ -53,13 +62,26 @@ struct OptimizeOptions {
   std::vector<std::pair<std::string, Shape>> input_shapes;
   // Sizes for the inputs' named dims.
   std::vector<std::pair<std::string, int64_t>> dims;
+  // Values of the main graph that become its inputs and outputs. Empty keeps the old ones.
+  std::vector<std::string> inputs, outputs;
+  // The version of ONNX's own domain to convert to; 0 keeps it. It also turns on the fusions of
+  // attention and its relatives.
+  int opset = 0;
+  // Computes in float16 where that is safe, and where `samples` of the inputs show no overflow.
+  bool fp16 = false;
+  std::vector<NamedData> samples;
   // These run whatever `passes` and `skip` say.
   std::vector<CustomRule> custom_rules;
   std::vector<CustomPass> custom_passes;
   std::function<void(const RewriteEvent&)> observer;
+  // Sees each rewrite first, and returns whether it may be made.
+  std::function<bool(const Proposal&)> review;
 };
 
 struct OptimizeReport {
+  // Takes in the report of a later run.
+  void Add(const OptimizeReport& later);
+
   // How often each pass made a change.
   std::map<std::string, int64_t> rewrites;
   // What the user should know, one line each.

@@ -20,7 +20,7 @@ bool IsStep(const Use& use) {
 }
 
 bool IsPhase(const Value& value, int distance) {
-  if (!IsFloat(value.dtype()) || distance == 0 || value.uses().size() > 2) return false;
+  if (IsInteger(value.dtype()) || distance == 0 || value.uses().size() > 2) return false;
   return std::ranges::any_of(value.uses(), [&](const Use& use) {
     return use.node->Is("Sin") || use.node->Is("Cos") ||
            (use.node->output() && IsPhase(*use.node->output(), distance - 1));

@@ -9,6 +9,7 @@ onnx_opt_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//cuda",
+        "//diagnose",
         "//ir",
         "//ir/io",
         "//ops",

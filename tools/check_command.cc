@@ -2,6 +2,7 @@
 
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/tools/check_flags.h"
+#include "onnx_opt/tools/html.h"
 
 namespace onnx_opt {
 namespace {
@@ -13,33 +14,38 @@ struct Flags {
   bool json = false;
 };
 
-absl::StatusOr<CheckReport> Check(const Flags& flags) {
-  ASSIGN_OR_RETURN(CheckOptions options, flags.check.ToOptions());
+absl::StatusOr<Examination> Check(const Flags& flags) {
+  ASSIGN_OR_RETURN(ExamineOptions options, flags.check.ToOptions());
   for (const std::string& text : flags.dims) {
     ASSIGN_OR_RETURN(const auto dim, ParseDimSize(text));
-    options.dims[dim.first] = dim.second;
+    options.check.dims[dim.first] = dim.second;
   }
   ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model));
   ASSIGN_OR_RETURN(const DataSetLoaders data, flags.check.data.Loaders(model.graph()));
   if (!data.empty() && !flags.dims.empty()) return Invalid("--dim is only for generated inputs");
   if (flags.other.empty()) {
     if (data.empty()) return Invalid("nothing to check against: give --data or a second model");
-    return CheckAgainstData(model, data, options);
+    return Examine(model, nullptr, data, options);
   }
   if (!flags.check.data.expected.empty())
     return Invalid("give --expect or a second model, not both");
   ASSIGN_OR_RETURN(const Model other, LoadModel(flags.other));
-  return CheckModels(model, other, data, options);
+  return Examine(model, &other, data, options);
 }
 
 absl::StatusOr<ExitStatus> Run(const Flags& flags) {
-  ASSIGN_OR_RETURN(const CheckReport report, Check(flags));
+  ASSIGN_OR_RETURN(const Examination examination, Check(flags));
   if (flags.json) {
-    PrintJson(ToJson(report));
+    PrintJson(ToJson(examination));
   } else {
-    std::cout << report.ToString();
+    std::cout << examination.ToString();
   }
-  return report.ok() ? kDone : kOutputsDiffer;
+  if (!flags.check.report.empty()) {
+    HtmlReport page(flags.other.empty() ? flags.model : flags.other + " against " + flags.model);
+    page.AddCheck(examination);
+    RETURN_IF_ERROR(page.Write(flags.check.report));
+  }
+  return examination.report.ok() ? kDone : kOutputsDiffer;
 }
 
 }  // namespace

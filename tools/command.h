@@ -26,6 +26,8 @@ struct Option {
   bool required = false;
   // For a vector: commas separate values too.
   bool split_at_commas = false;
+  // For a string: the value is optional, as in --check=each, and is "true" without one.
+  bool is_flag = false;
 };
 
 struct Command {
@@ -43,5 +45,8 @@ Command RunCommand();
 Command CheckCommand();
 Command InfoCommand();
 Command PrintCommand();
+Command DiffCommand();
+Command ExplainCommand();
+Command ReduceCommand();
 
 }  // namespace onnx_opt

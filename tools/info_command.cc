@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "absl/strings/str_join.h"
+#include "onnx_opt/diagnose/cost.h"
 #include "onnx_opt/ir/file.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/traverse.h"
@@ -44,6 +45,10 @@ std::vector<Value*> RealInputs(const Model& model) {
   return inputs;
 }
 
+Json ToJson(const Dim& dim) {
+  return dim.is_constant() ? Json(dim.value()) : dim.is_known() ? Json(dim.ToString()) : Json();
+}
+
 Json ToJson(std::span<Value* const> values) {
   Json list = Json::array();
   for (const Value* value : values) {
@@ -52,9 +57,7 @@ Json ToJson(std::span<Value* const> values) {
     if (value->type().is_tensor()) entry["dtype"] = Name(value->dtype());
     if (value->shape()) entry["shape"] = Json::array();
     for (const Dim& dim : value->shape().value_or(Shape())) {
-      entry["shape"].push_back(dim.is_constant() ? Json(dim.value())
-                               : dim.is_known()  ? Json(dim.ToString())
-                                                 : Json());
+      entry["shape"].push_back(ToJson(dim));
     }
     if (value->is_initializer()) entry["has_default"] = true;
   }
@@ -76,6 +79,11 @@ void PrintAsJson(Model& model) {
                {"nodes", Total(ops)},
                {"ops", ops},
                {"metadata", Json::object()}};
+  const Cost cost = Cost::Of(model);
+  json.update({{"parameters", cost.parameters},
+               {"multiply_adds", ToJson(cost.multiply_adds)},
+               {"peak_activation_bytes", ToJson(cost.peak_bytes)},
+               {"costs_are_complete", cost.is_complete}});
   for (const OpsetImport& opset : model.opsets) json["opsets"][DomainName(opset)] = opset.version;
   for (const auto& file : model.data_files) json["external_data"].push_back(file->path());
   for (const MetadataEntry& entry : model.metadata_props())
@@ -117,6 +125,13 @@ void PrintAsText(Model& model) {
   PrintValues("inputs", RealInputs(model));
   PrintValues("outputs", model.graph().outputs());
   PrintLine("initializers", absl::StrCat(weights.count, ", ", HumanBytes(weights.bytes)));
+  const Cost cost = Cost::Of(model);
+  const char* qualifier = cost.is_complete ? "" : "at least ";
+  PrintLine("parameters", absl::StrCat(cost.parameters));
+  PrintLine("multiply-adds", absl::StrCat(qualifier, cost.multiply_adds));
+  PrintLine("activations", cost.peak_bytes.is_constant()
+                               ? qualifier + HumanBytes(cost.peak_bytes.value()) + " at the peak"
+                               : absl::StrCat(qualifier, cost.peak_bytes, " bytes at the peak"));
   if (!model.functions.empty()) PrintLine("functions", absl::StrCat(model.functions.size()));
 
   const OpCounts ops = CountOps(model);
@@ -135,7 +150,7 @@ void PrintAsText(Model& model) {
 Command InfoCommand() {
   const auto flags = std::make_shared<Flags>();
   return {"info",
-          "Show a model's inputs, outputs, opsets and operators",
+          "Show a model's inputs, outputs, opsets, costs and operators",
           {{.names = "MODEL", .target = &flags->model, .help = "The model", .required = true},
            {"--json", &flags->json, "Report as JSON"}},
           [flags]() -> absl::StatusOr<ExitStatus> {

@@ -53,7 +53,13 @@ void AddOption(CLI::App& app, const Option& option) {
         if constexpr (std::is_same_v<T, bool>) {
           return app.add_flag(option.names, *target, option.help);
         } else {
-          return app.add_option(option.names, *target, option.help)->allow_extra_args(false);
+          if constexpr (std::is_same_v<T, std::string>) {
+            if (option.is_flag) return app.add_flag(option.names, *target, option.help);
+          }
+          // A list among the positional arguments takes all that are left.
+          return app.add_option(option.names, *target, option.help)
+              ->allow_extra_args(std::is_same_v<T, std::vector<std::string>> &&
+                                 option.names[0] != '-');
         }
       },
       option.target);
@@ -69,8 +75,8 @@ ExitStatus Fail(std::string_view message) {
 
 ExitStatus Main(int argc, char** argv) {
   PrepareProcess();
-  const Command commands[] = {OptimizeCommand(), RunCommand(), CheckCommand(), InfoCommand(),
-                              PrintCommand()};
+  const Command commands[] = {OptimizeCommand(), RunCommand(),  CheckCommand(),   InfoCommand(),
+                              PrintCommand(),    DiffCommand(), ExplainCommand(), ReduceCommand()};
   const Command* named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
   const bool is_named = named != std::end(commands);
   const Command& command = is_named ? *named : commands[0];

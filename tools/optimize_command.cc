@@ -4,13 +4,18 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
+#include "onnx_opt/diagnose/referee.h"
+#include "onnx_opt/diagnose/sample.h"
 #include "onnx_opt/ir/file.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/io/save.h"
 #include "onnx_opt/passes/input_shapes.h"
 #include "onnx_opt/passes/optimize.h"
+#include "onnx_opt/passes/surgery/extract.h"
 #include "onnx_opt/tools/check_flags.h"
+#include "onnx_opt/tools/html.h"
 #include "onnx_opt/tools/report.h"
+#include "onnx_opt/tools/rewrite_flags.h"
 
 namespace onnx_opt {
 namespace {
@@ -18,11 +23,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 struct Flags {
-  std::string input, output;
-  std::vector<std::string> passes, input_shapes, dims;
-  OptimizeOptions options;
+  std::string input, output, check;
+  RewriteFlags rewrite;
   CheckFlags checking;
-  bool check = false, list_passes = false, external_data = false, json = false;
+  bool list_passes = false, external_data = false, json = false;
 };
 
 struct Figures {
@@ -32,22 +36,6 @@ struct Figures {
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-absl::StatusOr<OptimizeOptions> OptionsFrom(const Flags& flags) {
-  OptimizeOptions options = flags.options;
-  if (!flags.passes.empty()) options.passes = flags.passes;
-  for (const std::string& text : flags.input_shapes) {
-    // Names can hold colons, as in TensorFlow's "input:0"; shapes cannot.
-    const size_t colon = text.rfind(':');
-    ASSIGN_OR_RETURN(Shape shape, ParseShape(std::string_view(text).substr(colon + 1)));
-    options.input_shapes.emplace_back(colon == std::string::npos ? "" : text.substr(0, colon),
-                                      std::move(shape));
-  }
-  for (const std::string& text : flags.dims) {
-    ASSIGN_OR_RETURN(options.dims.emplace_back(), ParseDimSize(text));
-  }
-  return options;
 }
 
 void PrintPasses(bool as_json) {
@@ -104,14 +92,82 @@ absl::StatusOr<SavedFiles> Save(const Model& model, const Flags& flags) {
                     .progress = [&](int64_t done, int64_t total) { line.Update(done, total); }});
 }
 
-// Compares the result with the model as it is on disk, at the input shapes that were asked for.
-absl::StatusOr<CheckReport> Check(const Model& result, const Flags& flags,
-                                  const OptimizeOptions& options) {
-  ASSIGN_OR_RETURN(const CheckOptions check_options, flags.checking.ToOptions());
+// The model as it is on disk, at the input shapes that were asked for.
+absl::StatusOr<Model> LoadOriginal(const Flags& flags, const OptimizeOptions& options) {
   ASSIGN_OR_RETURN(Model original, LoadModel(flags.input));
-  RETURN_IF_ERROR(SetInputShapes(original.graph(), options));
+  if (options.inputs.empty()) RETURN_IF_ERROR(SetInputShapes(original.graph(), options));
+  return original;
+}
+
+absl::StatusOr<Examination> Check(const Model& result, const Flags& flags,
+                                  const OptimizeOptions& options) {
+  constexpr double kHalfTolerance = 0.1;
+  ASSIGN_OR_RETURN(ExamineOptions examining, flags.checking.ToOptions());
+  examining.check.allows_part = !options.inputs.empty() || !options.outputs.empty();
+  if (options.fp16 && !examining.check.tolerance.relative)
+    examining.check.tolerance.relative = kHalfTolerance;
+  ASSIGN_OR_RETURN(const Model original, LoadOriginal(flags, options));
   ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(original.graph()));
-  return CheckModels(original, result, data, check_options);
+  return Examine(original, &result, data, examining);
+}
+
+absl::StatusOr<NamedData> InputsForReferee(const Flags& flags, const OptimizeOptions& options) {
+  ASSIGN_OR_RETURN(const Model original, LoadOriginal(flags, options));
+  ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(original.graph()));
+  ASSIGN_OR_RETURN(NamedData inputs, SampleInputs(original, data, flags.checking.seed));
+  return WithValuesAtCut(original, std::move(inputs), options.inputs);
+}
+
+absl::Status ReportFouls(const Referee& referee, const Flags& flags, OptimizeReport& report) {
+  report.notes.push_back(referee.Summary());
+  for (const Foul& foul : referee.fouls()) {
+    const std::string folder =
+        absl::StrCat(flags.output.empty() ? flags.input : flags.output, ".", foul.pass);
+    RETURN_IF_ERROR(WriteReproducer(foul, folder));
+    report.notes.push_back(absl::StrCat(foul.ToString(), "; see ", Quote(folder)));
+  }
+  return absl::OkStatus();
+}
+
+// With all that the flags ask to be watched or measured meanwhile.
+absl::StatusOr<OptimizeReport> Rewrite(Model& model, const Flags& flags, OptimizeOptions options,
+                                       HtmlReport& page) {
+  if (options.fp16) {
+    ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(model.graph()));
+    for (const auto& load : data) {
+      ASSIGN_OR_RETURN(DataSet set, load());
+      options.samples.push_back(std::move(set.inputs));
+    }
+  }
+  std::optional<Referee> referee;
+  if (flags.check == "each") {
+    ASSIGN_OR_RETURN(NamedData inputs, InputsForReferee(flags, options));
+    referee.emplace(model, std::move(inputs), flags.checking.tolerance);
+  }
+  const bool draws = !flags.checking.report.empty();
+  if (referee || draws) {
+    options.review = [&](const Proposal& proposal) {
+      if (referee && !referee->Allows(proposal)) return false;
+      if (draws) page.Observe(proposal);
+      return true;
+    };
+  }
+  ASSIGN_OR_RETURN(OptimizeReport report, Optimize(model, options));
+  if (referee) RETURN_IF_ERROR(ReportFouls(*referee, flags, report));
+  return report;
+}
+
+absl::Status CheckUsage(const Flags& flags) {
+  if (flags.input.empty()) return Invalid("no model is given; see onnx-opt --help");
+  if (!flags.check.empty() && flags.check != "true" && flags.check != "each") {
+    return Invalid("--check takes no value, or 'each', not ", Quote(flags.check));
+  }
+  const bool has_data = !flags.checking.data.path.empty() || !flags.checking.data.inputs.empty();
+  if (flags.check.empty() &&
+      (flags.checking.IsSet() || (has_data && !flags.rewrite.options.fp16))) {
+    return Invalid("--data, --input, --rtol, --atol, --seed and --float64 need --check");
+  }
+  return flags.checking.ToOptions().status();
 }
 
 void PrintTable(Figures before, Figures after, double seconds) {
@@ -136,28 +192,31 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
     PrintPasses(flags.json);
     return kDone;
   }
-  if (flags.input.empty()) return Invalid("no model is given; see onnx-opt --help");
-  if (!flags.check && flags.checking.IsSet()) {
-    return Invalid("--data, --input, --rtol, --atol and --seed need --check");
-  }
+  RETURN_IF_ERROR(CheckUsage(flags));
   const Clock::time_point start = Clock::now();
-  ASSIGN_OR_RETURN(const OptimizeOptions options, OptionsFrom(flags));
+  ASSIGN_OR_RETURN(const OptimizeOptions options, flags.rewrite.ToOptions());
   // Static, since freeing a large graph node by node would only delay the exit.
   static Model& model = *new Model;
   ASSIGN_OR_RETURN(model, LoadModel(flags.input));
   const Figures before{CountOps(model), FileBytes(model)};
-  ASSIGN_OR_RETURN(OptimizeReport report, Optimize(model, options));
-  std::optional<CheckReport> check;
-  if (flags.check) {
-    absl::StatusOr<CheckReport> outcome = Check(model, flags, options);
+  HtmlReport page(flags.input);
+  ASSIGN_OR_RETURN(OptimizeReport report, Rewrite(model, flags, options, page));
+  std::optional<Examination> check;
+  if (!flags.check.empty()) {
+    absl::StatusOr<Examination> outcome = Check(model, flags, options);
     if (!outcome.ok()) return Annotate(outcome.status(), "nothing is written: cannot check");
     check = *std::move(outcome);
     if (!flags.json) std::cout << check->ToString() << std::flush;
-    if (!check->ok()) {
-      if (flags.json) PrintJson({{"check", ToJson(*check)}});
-      std::cerr << "onnx-opt: the check failed, so nothing is written\n";
-      return kOutputsDiffer;
-    }
+  }
+  if (!flags.checking.report.empty()) {
+    if (check) page.AddCheck(*check);
+    page.AddOptimization(before.ops, CountOps(model), report);
+    RETURN_IF_ERROR(page.Write(flags.checking.report));
+  }
+  if (check && !check->report.ok()) {
+    if (flags.json) PrintJson({{"check", ToJson(*check)}});
+    std::cerr << "onnx-opt: the check failed, so nothing is written\n";
+    return kOutputsDiffer;
   }
   const bool is_in_place = model.source_file->IsAt(flags.output);
   ASSIGN_OR_RETURN(const SavedFiles saved, Save(model, flags));
@@ -193,42 +252,33 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
 
 Command OptimizeCommand() {
   const auto flags = std::make_shared<Flags>();
-  OptimizeOptions& options = flags->options;
-  return {
-      "optimize", "Rewrite an ONNX model into a smaller graph with the same results",
-      flags->checking.After(
-          {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
-           {"OUT", &flags->output,
-            "Where the result goes; may be IN. Without it, only report what would change"},
-           {.names = "--passes",
-            .target = &flags->passes,
-            .help =
-                "Run only these passes or families, or 'default' and more; 'none' just converts",
-            .value_name = "A,B",
-            .split_at_commas = true},
-           {.names = "--skip",
-            .target = &options.skip,
-            .help = "Leave out these passes or families",
-            .value_name = "A,B",
-            .split_at_commas = true},
-           {"--list-passes", &flags->list_passes, "List the passes by family"},
-           {"--exact", &options.exact, "Leave out the passes that can change rounding"},
-           {"--trust-dims", &options.trust_dims,
-            "Assume that dims of one name are equal, and that none is 0"},
-           {"--input-shape", &flags->input_shapes,
-            "Give an input a new shape, as in image:1,3,224,224", "NAME:DIMS"},
-           {.names = "--dim",
-            .target = &flags->dims,
-            .help = "Fix a named dim of the inputs, as in batch=1",
-            .value_name = "NAME=SIZE",
-            .split_at_commas = true},
-           {"--freeze-initializers", &options.freeze_initializers,
-            "Treat inputs that have an initializer as constants"},
-           {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
-           {"--json", &flags->json, "Report as JSON"},
-           {"--check", &flags->check,
-            "Run both models, and write the result only if their outputs agree"}}),
-      [flags] { return Run(*flags); }};
+  OptimizeOptions& options = flags->rewrite.options;
+  return {"optimize", "Rewrite an ONNX model into a smaller graph with the same results",
+          flags->checking.After(flags->rewrite.After(
+              {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
+               {"OUT", &flags->output,
+                "Where the result goes; may be IN. Without it, only report what would change"},
+               {"--list-passes", &flags->list_passes, "List the passes by family"},
+               {"--fp16", &options.fp16,
+                "Compute in float16 where that is safe; --data shows more of where it is not"},
+               {.names = "--inputs",
+                .target = &options.inputs,
+                .help = "Make these values the inputs",
+                .value_name = "A,B",
+                .split_at_commas = true},
+               {.names = "--outputs",
+                .target = &options.outputs,
+                .help = "Make these values the outputs",
+                .value_name = "A,B",
+                .split_at_commas = true},
+               {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
+               {"--json", &flags->json, "Report as JSON"},
+               {.names = "--check",
+                .target = &flags->check,
+                .help = "Run both models, and write the result only if their outputs agree. "
+                        "--check=each also runs each rewrite, and leaves out one that differs",
+                .is_flag = true}})),
+          [flags] { return Run(*flags); }};
 }
 
 }  // namespace onnx_opt

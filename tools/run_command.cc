@@ -9,6 +9,7 @@
 #include "onnx_opt/cuda/device.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ops/parallel.h"
+#include "onnx_opt/passes/surgery/precision.h"
 #include "onnx_opt/runtime/profile.h"
 #include "onnx_opt/runtime/session.h"
 #include "onnx_opt/tools/data_flags.h"
@@ -28,7 +29,7 @@ struct Flags {
   DataFlags data;
   SessionOptions session;
   int64_t threads = 0, repeat = 1, seed = 0;
-  bool profile = false, json = false;
+  bool float64 = false, profile = false, json = false;
 };
 
 struct Result {
@@ -147,7 +148,8 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   }
   SetThreadCount(static_cast<int>(flags.threads));
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
-  ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model));
+  ASSIGN_OR_RETURN(Model model, LoadModel(flags.model));
+  if (flags.float64) RETURN_IF_ERROR(ConvertToDouble(model));
   ASSIGN_OR_RETURN(const Session session, Session::Create(model, flags.session));
   ASSIGN_OR_RETURN(DataSetLoaders loaders, flags.data.Loaders(model.graph()));
   if (loaders.empty()) loaders.emplace_back([] { return DataSet{.name = "no data"}; });
@@ -204,6 +206,7 @@ Command RunCommand() {
        {"--seed", &flags->seed, "For random operators (default: 0)", "N"},
        {"--threads", &flags->threads, "How many threads to use (default: one for each CPU)", "N"},
        {"--repeat", &flags->repeat, "Run each data set this often, for timing", "N"},
+       {"--float64", &flags->float64, "Compute in double, and give the outputs so"},
        {"--profile", &flags->profile, "Show the time by operator and by node"},
        {"--json", &flags->json, "Report as JSON"}});
   return {"run", "Run a model on data", std::move(options), [flags] { return Run(*flags); }};

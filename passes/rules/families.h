@@ -33,5 +33,6 @@ std::span<const Rule> PadRules();
 std::span<const Rule> ReduceRules();
 std::span<const Rule> SiblingRules();
 std::span<const Rule> LoweringRules();
+std::span<const Rule> AttentionRules();
 
 }  // namespace onnx_opt

@@ -77,8 +77,10 @@ Rewrite AbsorbPad(const Match& m, Patch& patch) {
   for (int i = 0; i < 2 * spatial; ++i) {
     const int axis = i % spatial;
     pads[i] += given[i / spatial * rank + 2 + axis];
-    if (node.op_type().ends_with("Pool") && pads[i] >= window[axis])
+    if (node.op_type().ends_with("Pool") &&
+        (pads[i] >= window[axis] || !ProvablyLess(0, x->type().dim(2 + axis)))) {
       return Skip("a window would lie in the padding");
+    }
   }
   Attributes changes = {{"pads", pads}, {"auto_pad", {}}};
   if (node.Is("AveragePool")) changes.emplace_back("count_include_pad", int64_t{1});

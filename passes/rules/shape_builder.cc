@@ -13,6 +13,13 @@ namespace {
 constexpr int kMaxExplored = 48;
 constexpr size_t kMaxInputs = 8;
 
+// Whether the value is a rearrangement that is made only for its Shape to be read.
+bool IsOnlyMeasured(const Value* value) {
+  const Node* user = SoleUser(value);
+  if (!user || !(ProducedBy(value, "Transpose") || ProducedBy(value, "Reshape"))) return false;
+  return user->Is("Shape") || (user->output() && IsOnlyMeasured(user->output()));
+}
+
 // Where each of `wanted` stands in `elements`.
 std::optional<Ints> Places(const Shape& elements, const Shape& wanted) {
   const auto run = std::ranges::search(elements, wanted);
@@ -51,7 +58,7 @@ void ShapeBuilder::Explore(const Value* value, int& budget) {
     for (const Value* input : node->inputs()) Explore(input, budget);
   }
   if (!is_arithmetic) {
-    tensors_.push_back(value);
+    if (!IsOnlyMeasured(value)) tensors_.push_back(value);
   } else if (value->dtype() == DType::kInt64 && value->rank() <= 1) {
     computed_.push_back(value);
   }

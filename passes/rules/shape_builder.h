@@ -13,6 +13,9 @@ class ShapeBuilder {
  public:
   ShapeBuilder(const Match& m, Patch& patch, const Value* near = nullptr);
 
+  // Also draws on this tensor's sizes.
+  void Offer(const Value* tensor) { tensors_.push_back(tensor); }
+
   // Null if the contents cannot be had from what is at hand.
   const Value* Vector(const Shape& contents);
   const Value* Scalar(const Dim& dim);

@@ -37,7 +37,10 @@ struct Projection {
       projection.bias = bias;
       projection.result = sum->output();
     }
-    return ChainBelow(m, projection.result).empty() ? std::nullopt : std::optional(projection);
+    const Node* user = SoleUser(projection.result);
+    const bool has_heads =
+        user && (IsLink(m, *user) || user->Is("Attention") || user->Is("RotaryEmbedding"));
+    return has_heads ? std::optional(projection) : std::nullopt;
   }
 
   int64_t columns() const { return weights->constant()->dim(1); }

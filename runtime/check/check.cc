@@ -18,8 +18,8 @@ const Value* FindNamed(std::span<Value* const> values, std::string_view name) {
 
 absl::StatusOr<CheckReport> RequireEvidence(CheckReport report) {
   for (const Case& each : report.cases) {
-    for (const auto& [name, comparison] : each.outputs) {
-      if (comparison.elements > comparison.shared_nans) return report;
+    for (const CheckReport::Output& output : each.outputs) {
+      if (output.comparison.elements > output.comparison.shared_nans) return report;
     }
   }
   if (!report.ok()) return report;
@@ -116,6 +116,7 @@ class ModelPair {
       if (options_.allows_part || FindDatum(*outputs, name)) continue;
       result.outputs.push_back({name, {.mismatch = "only the first model has it"}});
     }
+    if (options_.inspect) RETURN_IF_ERROR(options_.inspect(set, *outputs, result));
     return result;
   }
 
@@ -147,10 +148,7 @@ class ModelPair {
 
 }  // namespace
 
-bool Case::ok() const {
-  return error.empty() &&
-         std::ranges::all_of(outputs, [](const Output& output) { return output.comparison.ok(); });
-}
+bool Case::ok() const { return error.empty() && std::ranges::all_of(outputs, &Output::ok); }
 
 bool CheckReport::ok() const { return std::ranges::all_of(cases, &Case::ok); }
 
@@ -161,9 +159,10 @@ std::string CheckReport::ToString() const {
     if (each.is_stepwise)
       text += "  the first model amplifies rounding, so this goes step by step\n";
     if (!each.error.empty()) absl::StrAppend(&text, "  FAIL  the second model: ", each.error, "\n");
-    for (const auto& [name, comparison] : each.outputs) {
-      absl::StrAppend(&text, comparison.ok() ? "  ok    " : "  FAIL  ", Printable(name), ": ",
-                      comparison.ToString(), "\n");
+    for (const Output& output : each.outputs) {
+      absl::StrAppend(&text, output.ok() ? "  ok    " : "  FAIL  ", Printable(output.name), ": ",
+                      output.comparison.ToString(), "\n");
+      if (!output.verdict.empty()) absl::StrAppend(&text, "        ", output.verdict, "\n");
     }
   }
   const int64_t passed = std::ranges::count_if(cases, &Case::ok);
@@ -196,6 +195,7 @@ absl::StatusOr<CheckReport> CheckAgainstData(const Model& model, const DataSetLo
       const auto& [name, expected] = set.expected[i];
       result.outputs.push_back({name, Compare((*outputs)[i].datum, expected, options.tolerance)});
     }
+    if (options.inspect) RETURN_IF_ERROR(options.inspect(set, *outputs, result));
   }
   return RequireEvidence(std::move(report));
 }

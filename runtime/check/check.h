@@ -13,20 +13,15 @@
 
 namespace onnx_opt {
 
-struct CheckOptions {
-  Tolerance tolerance;
-  // For generated inputs and random operators.
-  uint64_t seed = 0;
-  // Sizes of named dims in generated inputs.
-  std::map<std::string, int64_t> dims;
-  // Lets the candidate be a part of the reference, with any of its values as inputs and outputs.
-  bool allows_part = false;
-};
-
 struct CheckReport {
   struct Output {
+    bool ok() const { return comparison.ok() || is_rounding; }
+
     std::string name;
     Comparison comparison;
+    // What a run in double says of an output that is out of tolerance.
+    std::string verdict;
+    bool is_rounding = false;
   };
   struct Case {
     bool ok() const;
@@ -46,6 +41,18 @@ struct CheckReport {
 
   bool has_generated_inputs = false;
   std::vector<Case> cases;
+};
+
+struct CheckOptions {
+  Tolerance tolerance;
+  // For generated inputs and random operators.
+  uint64_t seed = 0;
+  // Sizes of named dims in generated inputs.
+  std::map<std::string, int64_t> dims;
+  // Lets the candidate be a part of the reference, with any of its values as inputs and outputs.
+  bool allows_part = false;
+  // Sees each data set with the outputs that were compared with it, and may add verdicts.
+  std::function<absl::Status(const DataSet&, const NamedData&, CheckReport::Case&)> inspect;
 };
 
 // Each is called once, so that only one data set is in memory at a time.

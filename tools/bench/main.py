@@ -29,6 +29,8 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "speed_in_runtime": ["speed_in_runtime.py", TOOL, CORPUS],
     "unseen_in_runtime": ["speed_in_runtime.py", TOOL, UNSEEN],
     "random_graphs": ["random_graphs.py", TOOL],
+    "planted_faults": ["planted_faults.py", TOOL, CORPUS],
+    "half_precision": ["half_precision.py", TOOL, CORPUS],
     "scale": ["scale.py", TOOL, CORPUS],
     "traps": ["scorecard.py", TOOL, "traps", ROOT / "tests/passes/traps"],
     "round_trip": ["scorecard.py", TOOL, "round_trip", CORPUS],
