@@ -11,6 +11,14 @@ local_repository(
 
 nanobind_repository(name = "nanobind")
 
-pytest_repository(name = "pytest")
+pytest_repository(
+    name = "pytest",
+    environment = "test",
+)
+
+pytest_repository(
+    name = "browser_pytest",
+    environment = "browser",
+)
 
 cuda_toolkit(name = "cuda_toolkit")

@@ -5,6 +5,7 @@ onnx_opt_library(
     copts = ["-fvisibility=hidden"],
     deps = [
         "//cuda",
+        "//diagnose",
         "//ir",
         "//ir/io",
         "//ops",

@@ -6,7 +6,11 @@
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
+#include "onnx_opt/diagnose/referee.h"
+#include "onnx_opt/diagnose/sample.h"
+#include "onnx_opt/ir/clone.h"
 #include "onnx_opt/ir/traverse.h"
+#include "onnx_opt/passes/input_shapes.h"
 #include "onnx_opt/passes/rule.h"
 #include "onnx_opt/python/handles.h"
 #include "onnx_opt/python/types.h"
@@ -137,14 +141,19 @@ using Names = std::vector<std::string>;
 nb::tuple OptimizeCopy(nb::handle source, std::optional<Names> passes, Names skip, bool exact,
                        bool trust_dims, bool freeze_initializers, const nb::dict& input_shapes,
                        const std::map<std::string, int64_t>& dims, const nb::tuple& rules,
-                       const nb::tuple& custom_passes) {
+                       const nb::tuple& custom_passes, Names inputs, Names outputs, int opset,
+                       bool fp16, bool check_each) {
   const std::shared_ptr<Model> model = PrivateModel(source);
   OptimizeOptions options{.passes = std::move(passes),
                           .skip = std::move(skip),
                           .exact = exact,
                           .trust_dims = trust_dims,
                           .freeze_initializers = freeze_initializers,
-                          .dims = {dims.begin(), dims.end()}};
+                          .dims = {dims.begin(), dims.end()},
+                          .inputs = std::move(inputs),
+                          .outputs = std::move(outputs),
+                          .opset = opset,
+                          .fp16 = fp16};
   for (const nb::handle item : input_shapes.items()) {
     const std::optional<Shape> shape = ToShapeOrUnknown(item[1]);
     if (!shape) RaiseWrongType(item[1], "a shape");
@@ -176,7 +185,17 @@ nb::tuple OptimizeCopy(nb::handle source, std::optional<Names> passes, Names ski
 
   OptimizeReport report;
   WithoutGil([&]() -> absl::Status {
+    std::optional<Referee> referee;
+    if (check_each) {
+      Model sized = Clone(*model);
+      RETURN_IF_ERROR(SetInputShapes(sized.graph(), options));
+      ASSIGN_OR_RETURN(NamedData sample, SampleInputs(sized, {}));
+      referee.emplace(*model, std::move(sample), Tolerance());
+      options.review = std::bind_front(&Referee::Allows, &*referee);
+    }
     ASSIGN_OR_RETURN(report, Optimize(*model, options));
+    if (!referee) return absl::OkStatus();
+    for (const Foul& foul : referee->fouls()) report.notes.push_back(foul.ToString());
     return absl::OkStatus();
   });
   report.notes.insert(report.notes.end(), objections.begin(), objections.end());
@@ -230,7 +249,7 @@ void BindOptimize(nb::module_& module) {
   BindRuleArguments(module);
   module.def("_optimize", OptimizeCopy, "model"_a, "passes"_a.none(), "skip"_a, "exact"_a,
              "trust_dims"_a, "freeze_initializers"_a, "input_shapes"_a, "dims"_a, "rules"_a,
-             "custom_passes"_a);
+             "custom_passes"_a, "inputs"_a, "outputs"_a, "opset"_a, "fp16"_a, "check_each"_a);
   module.def("_list_passes", [] {
     nb::list rows;
     for (const PassInfo& pass : ListPasses()) {

@@ -94,7 +94,8 @@ absl::Status ConvertGraph(const Graph& graph, const Known& known, int source, in
   std::vector<Node*> nodes;
   ForEachNode(graph, [&](Node& node) {
     // The preview operators are functions of whichever opset the model has.
-    if (node.op().is_standard() || (target < source && node.domain() == "ai.onnx.preview")) nodes.push_back(&node);
+    if (node.op().is_standard() || (target < source && node.domain() == "ai.onnx.preview"))
+      nodes.push_back(&node);
   });
   for (Node* node : nodes) {
     const std::string context =

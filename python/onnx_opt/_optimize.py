@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Literal
 
 from . import _core
 from ._core import Error, Match, Model, Patch, Value
@@ -68,19 +68,32 @@ def optimize(
     freeze_initializers: bool = False,
     input_shapes: Mapping[str, ShapeLike] | None = None,
     dims: Mapping[str, int] | None = None,
-    check: bool = False,
+    inputs: str | Iterable[str] = (),
+    outputs: str | Iterable[str] = (),
+    opset: int | None = None,
+    fp16: bool = False,
+    check: bool | Literal["each"] = False,
     rules: Iterable[Rule] = (),
     custom_passes: Iterable[Callable[[Model], bool]] = (),
 ) -> Model | Any:
     """Returns an optimized copy: a ModelProto for a ModelProto, else a Model.
 
-    The options are the command's flags. `check` runs both models, and raises if they disagree.
+    The options are the command's flags. `check` runs both models, and raises if they disagree;
+    "each" also runs each rewrite, and leaves out one that differs.
     `rules` are tried before the built-in ones. A custom pass edits the model once no rule applies
     any more, and returns whether it did. Notes go to the logger "onnx_opt", and a Model has the
     number of changes by each pass in meta["rewrites"].
     """
+    if check not in (False, True, "each"):
+        raise Error(f"check must be a bool or 'each', not {check!r}")
+    cut = _names(inputs), _names(outputs)
+    if check and any(cut):
+        model_to_check = optimize(model, passes=(), inputs=cut[0], outputs=cut[1])
+        cut = [], []
+    else:
+        model_to_check = model
     result, rewrites, notes = _core._optimize(
-        model,
+        model_to_check,
         None if passes is None else _names(passes),
         _names(skip),
         exact,
@@ -90,10 +103,14 @@ def optimize(
         dict(dims or {}),
         tuple(rules),
         tuple(custom_passes),
+        *cut,
+        opset or 0,
+        fp16,
+        check == "each",
     )
     for note in notes:
         log.warning("%s", note)
-    if check and not (report := _core.check(model, result)):
+    if check and not (report := _core.check(model_to_check, result, rtol=0.1 if fp16 else None)):
         raise Error(f"the optimized model gives other outputs:\n{report}")
     result.meta["rewrites"] = rewrites
     if hasattr(model, "FromString"):

@@ -73,7 +73,15 @@ class ModelPair {
 
   // `set.expected` must be the reference's outputs.
   absl::StatusOr<Case> Check(const DataSet& set) const {
-    ASSIGN_OR_RETURN(Case result, RunCandidate(set, {.seed = options_.seed}));
+    NamedData actual;
+    ASSIGN_OR_RETURN(Case result, Judge(set, actual));
+    if (options_.inspect) RETURN_IF_ERROR(options_.inspect(set, actual, result));
+    return result;
+  }
+
+ private:
+  absl::StatusOr<Case> Judge(const DataSet& set, NamedData& actual) const {
+    ASSIGN_OR_RETURN(Case result, RunCandidate(set, {.seed = options_.seed}, &actual));
     const bool has_tolerance = options_.tolerance.relative || options_.tolerance.absolute;
     if (result.ok() || has_tolerance || !RoundingCanExplain(result, set)) return result;
     Checkpoints checkpoints(reference_graph_, candidate_graph_);
@@ -86,7 +94,6 @@ class ModelPair {
     return result;
   }
 
- private:
   // Whether each output that failed also does when only the reference's rounding changes.
   bool RoundingCanExplain(const Case& failure, const DataSet& set) const {
     if (!failure.error.empty()) return false;
@@ -99,7 +106,8 @@ class ModelPair {
            });
   }
 
-  absl::StatusOr<Case> RunCandidate(const DataSet& set, const RunOptions& run) const {
+  absl::StatusOr<Case> RunCandidate(const DataSet& set, const RunOptions& run,
+                                    NamedData* kept = nullptr) const {
     const absl::StatusOr<NamedData> outputs = candidate_.Run(InputsFor(set), run);
     if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status())) {
       return Annotate(outputs.status(), "the second model");
@@ -116,7 +124,7 @@ class ModelPair {
       if (options_.allows_part || FindDatum(*outputs, name)) continue;
       result.outputs.push_back({name, {.mismatch = "only the first model has it"}});
     }
-    if (options_.inspect) RETURN_IF_ERROR(options_.inspect(set, *outputs, result));
+    if (kept) *kept = *outputs;
     return result;
   }
 

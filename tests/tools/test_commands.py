@@ -49,7 +49,7 @@ def test_the_readme_shows_what_the_example_prints():
 def test_the_manual_names_every_flag():
     pages = (ROOT / "docs/cli.md").read_text()
     for command in ([], ["info"], ["print"]):
-        for flag in re.findall(r"--[a-z-]+", succeed(*command, "--help")):
+        for flag in re.findall(r"--[a-z0-9-]+", succeed(*command, "--help")):
             assert flag in pages
 
 

@@ -22,11 +22,11 @@ def onnx_opt_test(name, deps, **kwargs):
         **kwargs
     )
 
-def onnx_opt_pytest(name, data, **kwargs):
+def onnx_opt_pytest(name, data, runner = "@pytest//:pytest.sh", **kwargs):
     """Runs pytest on a package, with onnx and ONNX Runtime at hand as referees."""
     native.sh_test(
         name = name,
-        srcs = ["@pytest//:pytest.sh"],
+        srcs = [runner],
         args = [native.package_name()],
         data = data + native.glob(["*.py"]),
         **kwargs

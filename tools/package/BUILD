@@ -8,6 +8,7 @@ cc_binary(
     linkshared = True,
     deps = [
         "exports.lds",
+        "//diagnose",
         "//ir",
         "//ir/io",
         "//ops",
