@@ -108,7 +108,8 @@ class HalfPlan {
   // Where a small error becomes another size, index or choice of elements.
   bool IsStep(const Node& node) const {
     if (!node.input(0) || known_.type(node.input(0)).dtype != DType::kFloat) return false;
-    return IsOneOf(node, "Floor Ceil Round NonMaxSuppression") || MagnifiesAllRounding(node) ||
+    return IsOneOf(node, "Floor Ceil Round NonMaxSuppression Atan STFT DFT") ||
+           MagnifiesAllRounding(node) ||
            (node.Is("Cast") && IsInteger(static_cast<DType>(node.GetInt("to", 0))));
   }
 

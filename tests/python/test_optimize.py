@@ -182,3 +182,16 @@ def test_a_pass_takes_turns_with_the_rules(caplog):
     assert ops(slim)[-1] == "Gemm" and slim.meta["rewrites"]["drop_softmax"] == 1
     onnx_opt.optimize(EXAMPLE, custom_passes=[lambda model: True])
     assert "kept finding work" in caplog.text
+
+
+def test_a_wrong_rule_is_left_out_when_each_rewrite_is_checked(caplog):
+    wrong = onnx_opt.rule("Relu(x)")(lambda match, patch: match["x"])
+    assert "Relu" in ops(onnx_opt.optimize(EXAMPLE, rules=[wrong], check="each"))
+    assert "changes a result" in caplog.text
+
+
+def test_surgery():
+    model = parse("g (float[N,4] x) => (float[N,4] y) { a = Sin(x) b = Mish(a) y = Cos(b) }")
+    part = onnx_opt.optimize(model, inputs="a", outputs="b", opset=13, check=True)
+    assert ops(part) == ["Softplus", "Tanh", "Mul"] and part.opset_imports[""] == 13
+    assert ops(onnx_opt.optimize(EXAMPLE, fp16=True, check=True)).count("Cast") == 2
