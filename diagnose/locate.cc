@@ -15,6 +15,8 @@
 namespace onnx_opt {
 namespace {
 
+constexpr int64_t kFewElements = 16;
+
 using ValueSet = std::unordered_set<const Value*>;
 
 // The reference's values, to be found by name or by what they hold.
@@ -119,7 +121,15 @@ absl::StatusOr<Location> LocateParting(const Model& reference, const Model& cand
                                   : counterparts.Nearest(datum.tensor(), reach);
     if (namesake) namesake_errors[value] = error;
     if (namesake || error <= reach) location.errors.push_back(Place::Of(*value, error));
-    if (error > reach) strangers.insert(value);
+    // A few numbers may equal some others by chance, which does not undo what went wrong before.
+    const bool may_be_chance =
+        !namesake && datum.tensor().size() < kFewElements &&
+        std::ranges::any_of(
+            value->producer()->inputs(),
+            [&](const Value* v) {
+              return strangers.contains(v) && !value->producer()->Is("Shape");
+            });
+    if (error > reach || may_be_chance) strangers.insert(value);
     if (error <= reach) inherited = std::max(inherited, error);
   }
 

@@ -71,6 +71,7 @@ absl::Status FitSchema(NodeEditor& e, std::span<const Type> output_types, int so
 }
 
 absl::Status ConvertNode(Node& node, const Known& known, int source, int target) {
+  if (!node.op().is_standard()) return Unsupported("its body needs the newer one");
   if (source == target || HasSameSchema(node.op(), source, target)) return absl::OkStatus();
   std::vector<Type> output_types;
   for (const Value* output : node.outputs())

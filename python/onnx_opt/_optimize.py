@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Literal
+from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._core import Error, Match, Model, Patch, Value

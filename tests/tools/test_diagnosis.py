@@ -57,6 +57,17 @@ def test_check_names_the_node_at_which_models_part(index):
     assert "culprit" not in report("check", "a.onnx", "fused.onnx", status=0)
 
 
+def test_a_fault_in_shape_arithmetic_is_not_hidden_by_equal_numbers():
+    for path, op, v in [("a.onnx", "Add", "p"), ("b.onnx", "Sub", "q")]:
+        write(
+            path,
+            f"""g (float[3] x) => (float[3] y) <int64[1] k = {{2}}, int64[1] one = {{1}}> {{
+            {v}0 = Shape(x) [bad] {v}1 = {op}({v}0, k) {v}2 = Add({v}1, k)
+            {v}3 = Cast<to = 1>({v}2) y = Mul(x, {v}3) }}""",
+        )
+    assert report("check", "a.onnx", "b.onnx")["culprit"]["node"] == "bad"
+
+
 def test_a_dump_shows_the_faulty_node_and_not_those_that_inherit_its_error():
     onnx.save(network(4), "a.onnx")
     onnx.save(network(4, fault=break_node(7)), "b.onnx")
@@ -109,7 +120,8 @@ def test_explain_tells_origins_fates_and_refusals():
     write(
         "b.onnx",
         """g (float[1,4] a, float[4,8] b, float[M,8] c) => (float[M,8] y, float[999,999] z)
-        <int64[2] size = {999, 999}> { p = MatMul(a, b) y = Add(p, c) z = ConstantOfShape(size) }""",
+        <int64[2] size = {999, 999}>
+        { p = MatMul(a, b) y = Add(p, c) z = ConstantOfShape(size) }""",
     )
     assert "the addend may widen the product" in succeed("explain", "b.onnx", "p")
     assert "fold-constants: the file would grow" in succeed("explain", "b.onnx", "z")

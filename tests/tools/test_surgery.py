@@ -3,6 +3,7 @@ import onnx
 import pytest
 from conftest import fail, ops, succeed, write
 from onnx import numpy_helper
+
 from referee import check_equivalent, referee
 
 LAYERS = """g (float[N,4] x, float[N,4] z) => (float[N,4] y) <float two = {2}> {

@@ -1,4 +1,4 @@
-"""Exports Keras models through tf2onnx, into folders like export_corpus.py's: export_keras.py OUT_DIR."""
+"""Exports Keras models through tf2onnx, as export_corpus.py does: export_keras.py OUT_DIR."""
 
 import sys
 from pathlib import Path

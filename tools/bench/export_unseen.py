@@ -9,6 +9,7 @@ import timm
 import torch
 import torchvision
 import transformers as hf
+
 from export_corpus import (
     IMAGE_AXES,
     TOKEN_AXES,

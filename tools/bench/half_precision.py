@@ -1,4 +1,4 @@
-"""Converts each corpus model with --fp16, and compares in ONNX Runtime: half_precision.py TOOL DIR."""
+"""Converts each model with --fp16, and compares in ONNX Runtime: half_precision.py TOOL DIR."""
 
 import sys
 import tempfile
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+
 from processes import call
 from referee import referee
 from scorecard import corpus_models

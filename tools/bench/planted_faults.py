@@ -10,6 +10,7 @@ from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
+
 from scorecard import corpus_models
 
 SWAPS = {"Add": "Sub", "Sub": "Add", "Relu": "Abs", "Sigmoid": "Tanh", "Erf": "Tanh", "Sin": "Cos"}

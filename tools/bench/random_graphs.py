@@ -10,6 +10,7 @@ from pathlib import Path
 
 import onnx
 import onnxruntime as ort
+
 from processes import Wrong, call
 from referee import compare, random_feed, referee
 

@@ -6,6 +6,7 @@ def onnx_opt_library(name, srcs = None, hdrs = None, **kwargs):
         name = name,
         srcs = native.glob(["**/*.cc"]) if srcs == None else srcs,
         hdrs = native.glob(["**/*.h"]) if hdrs == None else hdrs,
+        linkstatic = True,
         include_prefix = "onnx_opt/" + native.package_name(),
         strip_include_prefix = "/" + native.package_name(),
         # libonnx_opt.so needs all objects. Executables still drop what they do not call.
