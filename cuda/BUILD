@@ -32,7 +32,6 @@ onnx_opt_library(
         "device.h",
         "stream.h",
     ],
-    linkstatic = True,
     visibility = ["//visibility:public"],
     deps = [
         ":kernels",
