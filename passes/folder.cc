@@ -165,6 +165,7 @@ absl::StatusOr<std::vector<Tensor>> Folder::Compute(const Node& node) {
   }
   if (written >= kDeferBytes && CanDefer(node)) {
     std::vector<Tensor> tensors;
+    tensors.reserve(node.num_outputs());
     for (int i = 0; i < node.num_outputs(); ++i)
       tensors.push_back(node.output(i) ? Defer(node, i) : Tensor());
     return tensors;

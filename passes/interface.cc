@@ -107,6 +107,7 @@ void Interface::Close(bool write_shapes) {
     const DeclaredEnds ends = std::move(DeclaredEnds::Of(*graph));
     graph->meta().erase(kMetaKey);
     std::vector<Type> output_types;
+    output_types.reserve(ends.outputs.size());
     for (size_t i = 0; i < ends.outputs.size(); ++i) {
       output_types.push_back(Reconciled(
           ends.outputs[i].type, dim_names.Display(graph->outputs()[i]->type()), has_new_shapes_));

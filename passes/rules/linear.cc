@@ -28,6 +28,7 @@ const Value* ScaleTransposedKernel(Patch& patch, const Node& conv,
   const int64_t groups = conv.GetInt("group", 1);
   if (groups == 1) return ScaleWeights(patch, w, scale, Along(1, w->rank(), outputs));
   std::vector<double> factors;
+  factors.reserve(inputs * outputs);
   for (int64_t i = 0; i < inputs * outputs; ++i)
     factors.push_back(scale[i / outputs / (inputs / groups) * outputs + i % outputs]);
   Ints dims = Along(0, w->rank(), inputs);
