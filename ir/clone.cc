@@ -96,7 +96,7 @@ std::unique_ptr<Graph> Clone(const Graph& graph) {
   return copy;
 }
 
-Model Clone(const Model& model) {
+Model CloneWithoutGraph(const Model& model) {
   Model copy;
   copy.CopyAnnotationsFrom(model);
   copy.ir_version = model.ir_version;
@@ -108,7 +108,6 @@ Model Clone(const Model& model) {
   copy.has_device_configurations = model.has_device_configurations;
   copy.source_file = model.source_file;
   copy.data_files = model.data_files;
-  Cloner().CloneGraph(model.graph(), copy.graph());
   for (const Function& function : model.functions) {
     Function& twin = copy.functions.emplace_back(function.id);
     twin.CopyAnnotationsFrom(function);
@@ -119,6 +118,12 @@ Model Clone(const Model& model) {
     }
     twin.body = Clone(*function.body);
   }
+  return copy;
+}
+
+Model Clone(const Model& model) {
+  Model copy = CloneWithoutGraph(model);
+  Cloner().CloneGraph(model.graph(), copy.graph());
   for (const TrainingInfo& info : model.training_info) {
     copy.training_info.push_back({info.initialization ? Clone(*info.initialization) : nullptr,
                                   info.algorithm ? Clone(*info.algorithm) : nullptr, info.residue});

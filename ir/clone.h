@@ -43,5 +43,7 @@ class Cloner {
 // The graphs must be in topological order.
 std::unique_ptr<Graph> Clone(const Graph& graph);
 Model Clone(const Model& model);
+// The header and the functions, with an empty main graph and no training info.
+Model CloneWithoutGraph(const Model& model);
 
 }  // namespace onnx_opt

@@ -13,22 +13,6 @@
 namespace onnx_opt {
 namespace {
 
-Model WithoutGraph(const Model& model) {
-  Model part;
-  part.ir_version = model.ir_version;
-  part.opsets = model.opsets;
-  part.producer_name = model.producer_name;
-  part.producer_version = model.producer_version;
-  part.domain = model.domain;
-  part.model_version = model.model_version;
-  part.source_file = model.source_file;
-  part.data_files = model.data_files;
-  part.CopyAnnotationsFrom(model);
-  part.graph().set_name(model.graph().name());
-  if (!model.functions.empty()) part.functions = Clone(model).functions;
-  return part;
-}
-
 absl::StatusOr<std::vector<const Value*>> FindAll(const Graph& graph,
                                                   const std::vector<std::string>& names) {
   std::vector<const Value*> values;
@@ -46,8 +30,9 @@ Model Extract(const Model& model, const std::vector<const Value*>& inputs,
               const std::vector<const Value*>& outputs,
               const std::function<bool(const Value&)>& is_cut,
               const std::function<Type(const Value&)>& type_of) {
-  Model part = WithoutGraph(model);
+  Model part = CloneWithoutGraph(model);
   Graph& graph = part.graph();
+  graph.set_name(model.graph().name());
   Cloner cloner;
   std::unordered_set<const Value*> seen;
   std::unordered_map<const Value*, Value*> cuts;

@@ -53,10 +53,6 @@ class Surgeon {
       return Invalid("the opset must be from ", kOldestTargetOpset, " to ", kLatestOpset, ", not ",
                      target);
     }
-    if (OpsetVersion(model_.opsets) > kLatestOpset || !model_.training_info.empty()) {
-      return Unsupported("a model with training info, or past opset ", kLatestOpset,
-                         ", cannot be converted");
-    }
     // Older forms want constants where newer ones take any input.
     const std::vector<std::string_view> folding = {kInlineFunctions, kLiftConstants, kFoldConstants,
                                                    kDeadCode, "remove-identity"};
@@ -110,6 +106,11 @@ bool AsksForSurgery(const OptimizeOptions& options) {
 }
 
 absl::StatusOr<OptimizeReport> OptimizeWithSurgery(Model& model, const OptimizeOptions& options) {
+  if (OpsetVersion(model.opsets) > kLatestOpset || !model.training_info.empty() ||
+      model.has_device_configurations) {
+    return Unsupported("a model with training info, device configurations or an opset past ",
+                       kLatestOpset, " cannot be cut or converted");
+  }
   Surgeon surgeon(model, options);
   if (!options.inputs.empty() || !options.outputs.empty()) {
     RETURN_IF_ERROR(surgeon.Cut(options.inputs, options.outputs));

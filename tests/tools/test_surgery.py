@@ -51,6 +51,15 @@ def test_a_cut_names_what_it_lacks():
     fail("no value named 'q'", "in.onnx", "out.onnx", "--outputs", "q")
 
 
+def test_surgery_does_not_drop_training_info():
+    write("in.onnx", LAYERS)
+    model = onnx.load("in.onnx")
+    model.training_info.add().algorithm.name = "step"
+    onnx.save(model, "in.onnx")
+    for flags in (["--outputs", "b"], ["--fp16"], ["--opset", "24"]):
+        fail("training info", "in.onnx", "out.onnx", *flags)
+
+
 def test_what_an_opset_cannot_express_is_refused():
     write("in.onnx", "g (float[N,N] x) => (float[N,N] y) { [triangle] y = Trilu(x) }")
     fail(

@@ -4,24 +4,26 @@ The tests compare results with our own executor, which shares its shape rules wi
 """
 
 import contextlib
+import multiprocessing
 import sys
 import tempfile
+from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import onnx
 import onnxruntime as ort
 
-from processes import Wrong, call
+from processes import call
 from referee import compare, random_feed, referee
 
 SIZES = [[5, 7, 2], [2, 3, 4], [1], [1, 6], [6, 1], [0, 3], [4, 0]]
 
 
-def judge(tool: str, source: Path, target: Path) -> bool:
-    """Whether anything was compared. Graphs that ONNX Runtime refuses do not count."""
+def judge(tool: str, source: Path, target: Path, has_run: Event) -> None:
+    """Sets `has_run` once ONNX Runtime has run the original; only then does the graph count."""
     model, cases = onnx.load(source), []
     if not all(value.type.tensor_type.HasField("shape") for value in model.graph.input):
-        return False
+        return
     with contextlib.suppress(Exception):
         old = referee(source, threads=1)
         for seed, sizes in enumerate(SIZES):
@@ -29,6 +31,7 @@ def judge(tool: str, source: Path, target: Path) -> bool:
             with contextlib.suppress(Exception):
                 cases.append((sizes, feed, old.run(None, feed)))
     if cases:
+        has_run.set()
         call(tool, source, target)
     for sizes, feed, expected in cases:
         try:
@@ -36,8 +39,7 @@ def judge(tool: str, source: Path, target: Path) -> bool:
             for index, (got, want) in enumerate(zip(results, expected, strict=True)):
                 compare(f"output {index}", got, want, 1e-2)
         except Exception as error:
-            raise Wrong(f"at sizes {sizes}: {error}") from None
-    return bool(cases)
+            sys.exit(f"at sizes {sizes}: {str(error)[:300]}")
 
 
 def main(tool: str, folder: Path) -> int:
@@ -45,11 +47,16 @@ def main(tool: str, folder: Path) -> int:
     judged = wrong = 0
     with tempfile.TemporaryDirectory() as scratch:
         for source in sorted(folder.glob("*.onnx")):
-            try:
-                judged += judge(tool, source, Path(scratch, "after.onnx"))
-            except Wrong as fault:
-                judged, wrong = judged + 1, wrong + 1
-                print(f"WRONG {source.name}:", *str(fault)[:300].split(), flush=True)
+            # In a process of its own, since some graphs crash ONNX Runtime.
+            has_run = multiprocessing.Event()
+            arguments = (tool, source, Path(scratch, "after.onnx"), has_run)
+            process = multiprocessing.Process(target=judge, args=arguments)
+            process.start()
+            process.join()
+            judged += has_run.is_set()
+            if has_run.is_set() and process.exitcode != 0:
+                wrong += 1
+                print(f"WRONG {source.name}", flush=True)
     print(f"random graphs: {judged - wrong}/{judged} right")
     return int(wrong > 0 or judged == 0)
 
