@@ -1,8 +1,8 @@
 """Makes binaries independent of the conda environment that they were linked in.
 
 The libraries that they load are copied, and made private: their files and all their symbols get new
-names. Without the latter, the loader would bind our Protobuf or Abseil to whichever other version the
-process holds.
+names. Without the latter, the loader would bind our Protobuf or Abseil to whichever other version
+the process holds.
 """
 
 import json
