@@ -156,8 +156,11 @@ class GraphMaker {
     const std::vector<Sample> next = Evaluate(step);
     pool_.pop_back();
     if (next.empty() || next[0].runs[0].dtype() != x.runs[0].dtype()) return false;
+    // What grows with each pass would outgrow the memory in a long loop.
+    const bool keeps_shape =
+        next[0].runs[0].dims() == x.runs[0].dims() && next[0].runs[1].dims() == x.runs[1].dims();
     const string last = NewName(), all = NewName(),
-                 trips = dice_.Pick<string>({"1", "2", "3", size});
+                 trips = dice_.Pick<string>({"1", "2", "3", keeps_shape ? size : "2"});
     return Try(
         Substitute(
             "$0, $1 = Loop<body={i$0:int64[] c$0:bool[] $2:$3[]? | c$0, $4, $5}>($6, true, $7);",
