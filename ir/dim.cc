@@ -80,6 +80,14 @@ std::optional<Dim> SubstituteAtom(const DimAtom& atom, const Replacer& replace) 
 }
 
 Dim AddScaled(const Dim& a, const Dim& b, int64_t scale) {
+  int64_t constant;
+  if (!a.is_known() || !b.is_known() || __builtin_mul_overflow(b.value(), scale, &constant) ||
+      __builtin_add_overflow(a.value(), constant, &constant)) {
+    return {};
+  }
+  if (b.is_constant()) return Polynomial::WithConstant(a, constant);
+  if (scale == 1 && a.is_constant()) return Polynomial::WithConstant(b, constant);
+  if (scale == -1 && a == Polynomial::WithConstant(b, a.value())) return constant;
   Polynomial sum;
   sum.Add(a);
   sum.Add(b, scale);
@@ -164,9 +172,7 @@ Dim Dim::Substitute(const Replacer& replace) const {
       if (product) *product *= replacement ? *replacement : AsDim(*term.factors[i]);
     }
     if (!product) continue;
-    Polynomial old;
-    old.Add(term);
-    result = result - std::move(old).Finish() + *product;
+    result = result - Polynomial::Of(term) + *product;
   }
   return result;
 }
@@ -204,8 +210,9 @@ Dim operator*(const Dim& a, const Dim& b) {
     if (product != 0) sum.Add(DimTerm{product, right.factors});
     for (const DimTerm& left : a.terms()) {
       if (__builtin_mul_overflow(left.coefficient, right.coefficient, &product)) return {};
-      DimTerm term{product, left.factors};
-      term.factors.insert(term.factors.end(), right.factors.begin(), right.factors.end());
+      DimTerm term{product};
+      term.factors.resize(left.factors.size() + right.factors.size());
+      std::ranges::copy(right.factors, std::ranges::copy(left.factors, term.factors.begin()).out);
       sum.Add(std::move(term));
     }
   }

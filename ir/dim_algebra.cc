@@ -12,12 +12,6 @@ using Kind = DimAtom::Kind;
 
 int64_t FloorDivide(int64_t a, int64_t positive) { return a / positive - (a % positive < 0); }
 
-Dim DimOf(DimTerm term) {
-  Polynomial sum;
-  sum.Add(std::move(term));
-  return std::move(sum).Finish();
-}
-
 std::optional<DimTerm> DivideTerm(const DimTerm& a, const DimTerm& b) {
   if (a.coefficient == Interval::kLowest || a.coefficient % b.coefficient != 0) return std::nullopt;
   DimTerm quotient{a.coefficient / b.coefficient, a.factors};
@@ -32,11 +26,9 @@ std::optional<DimTerm> DivideTerm(const DimTerm& a, const DimTerm& b) {
 
 // The greatest term in graded lexicographic order, which multiplication preserves.
 DimTerm LeadingTerm(const Dim& dim) {
-  DimTerm leading{dim.value(), {}};
-  for (const DimTerm& term : dim.terms()) {
-    if (term.factors.size() > leading.factors.size()) leading = term;
-  }
-  return leading;
+  if (dim.is_constant()) return {dim.value()};
+  return *std::ranges::max_element(dim.terms(), {},
+                                   [](const DimTerm& term) { return term.factors.size(); });
 }
 
 Dim FloorDivByConstant(const Dim& a, int64_t divisor) {
@@ -82,7 +74,7 @@ bool IsNonNegative(const Dim& dim, int& budget) {
   for (const DimTerm& term : dim.terms()) {
     if (term.factors.size() != 1 || term.factors[0]->kind == Kind::kSymbol) continue;
     const DimAtom& atom = *term.factors[0];
-    const Dim others = dim - DimOf(term);
+    const Dim others = dim - Polynomial::Of(term);
     if (atom.kind == Kind::kFloorDiv) {
       const Dim &x = atom.operands[0], &n = atom.operands[1];
       if (!n.is_constant()) continue;
@@ -154,14 +146,20 @@ Dim Extreme(Kind kind, const Dim& a, const Dim& b) {
 std::optional<Dim> ExactDiv(const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known() || b == 0) return std::nullopt;
   if (b == 1) return a;
+  if (a == b) return 1;
+  if (a.is_constant() && !b.is_constant()) return a == 0 ? std::optional(a) : std::nullopt;
   const DimTerm divisor = LeadingTerm(b);
+  const auto is_one_term = [](const Dim& dim) {
+    return dim.terms().size() + (dim.value() != 0) == 1;
+  };
   Dim quotient = 0, rest = a;
   for (int step = 0; step < 64 && rest.is_known(); ++step) {
     if (rest == 0) return quotient;
     std::optional<DimTerm> term = DivideTerm(LeadingTerm(rest), divisor);
     if (!term) break;
-    const Dim part = DimOf(*std::move(term));
+    const Dim part = Polynomial::Of(*std::move(term));
     quotient += part;
+    if (is_one_term(rest) && is_one_term(b)) return quotient;
     rest = rest - part * b;
   }
   return std::nullopt;

@@ -61,6 +61,7 @@ void Polynomial::Add(const Dim& dim, int64_t scale) {
   int64_t scaled = 0;
   known_ &= dim.is_known() && !__builtin_mul_overflow(dim.value(), scale, &scaled);
   Add(scaled);
+  terms_.reserve(terms_.size() + dim.terms().size() + 1);
   for (const DimTerm& term : dim.terms()) {
     known_ &= !__builtin_mul_overflow(term.coefficient, scale, &scaled);
     terms_.push_back({scaled, term.factors});
@@ -83,6 +84,20 @@ Dim Polynomial::Finish() && {
   return Weight(dim) <= kMaxWeight ? dim : Dim();
 }
 
+Dim Polynomial::WithConstant(Dim dim, int64_t constant) {
+  dim.constant_ = constant;
+  return dim;
+}
+
+Dim Polynomial::Of(DimTerm term) {
+  if (term.factors.empty() || term.coefficient == 0) return term.coefficient;
+  const auto terms = std::make_shared<std::vector<DimTerm>>();
+  terms->push_back(std::move(term));
+  Dim dim = 0;
+  dim.terms_ = terms;
+  return Weight(dim) <= kMaxWeight ? dim : Dim();
+}
+
 Dim MakeAtom(DimAtom::Kind kind, std::vector<Dim> operands, Interval range) {
   if (range.min == range.max) return range.min;
   DimAtom atom{.kind = kind, .range = range, .hash = static_cast<uint64_t>(kind)};
@@ -95,10 +110,6 @@ Dim MakeAtom(DimAtom::Kind kind, std::vector<Dim> operands, Interval range) {
   return AsDim(atom);
 }
 
-Dim AsDim(const DimAtom& atom) {
-  Polynomial sum;
-  sum.Add(DimTerm{1, {std::make_shared<DimAtom>(atom)}});
-  return std::move(sum).Finish();
-}
+Dim AsDim(const DimAtom& atom) { return Polynomial::Of({1, {std::make_shared<DimAtom>(atom)}}); }
 
 }  // namespace onnx_opt

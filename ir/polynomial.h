@@ -16,6 +16,11 @@ class Polynomial {
   // Sorts and merges the terms.
   Dim Finish() &&;
 
+  // The same terms with another constant one. It allocates nothing.
+  static Dim WithConstant(Dim dim, int64_t constant);
+  // The dim of one term, whose factors are sorted.
+  static Dim Of(DimTerm term);
+
  private:
   bool known_ = true;
   int64_t constant_ = 0;
