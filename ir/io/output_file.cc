@@ -1,7 +1,6 @@
 #include "onnx_opt/ir/io/output_file.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,7 +14,9 @@
 namespace onnx_opt {
 namespace {
 
-constexpr int64_t kBufferSize = 1 << 18;
+// Whole, aligned blocks let the kernel use large pages, which gains more than the copy into a
+// buffer that stays in the processor's cache costs.
+constexpr int64_t kBufferSize = 1 << 19;
 // The disk starts on each such piece while the next one is copied.
 constexpr int64_t kWritebackSize = 16 << 20;
 
@@ -45,6 +46,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
   std::unique_ptr<OutputFile> file(new OutputFile);
   file->path_ = path;
   file->durable_ = replaces;
+  file->buffer_ = std::make_unique_for_overwrite<char[]>(kBufferSize);
   std::random_device random;
   file->hidden_path_ =
       FolderOf(path) / absl::StrCat(".onnx-opt-", absl::Hex(random()), absl::Hex(random()), ".tmp");
@@ -78,50 +80,48 @@ absl::Status OutputFile::RestrictLike(const OutputFile& other) {
   return absl::OkStatus();
 }
 
-void OutputFile::Advance(int64_t count) {
-  written_ += count;
-  if (!durable_ || written_ - sent_to_disk_ < kWritebackSize) return;
-  sync_file_range(descriptor_, sent_to_disk_, written_ - sent_to_disk_, SYNC_FILE_RANGE_WRITE);
-  sent_to_disk_ = written_;
+absl::Status OutputFile::Reserve(int64_t size) {
+  // Not every file system can, and the writes will tell of any other trouble.
+  const bool fails = size > 0 && fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size) != 0;
+  return fails && errno == ENOSPC ? SystemError("write", path_) : absl::OkStatus();
 }
 
-absl::Status OutputFile::WriteThrough(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(
-        write(descriptor_, bytes.data(), std::min<size_t>(bytes.size(), kWritebackSize)));
+absl::Status OutputFile::Flush() {
+  for (std::string_view bytes(buffer_.get(), std::exchange(buffered_, 0)); !bytes.empty();) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor_, bytes.data(), bytes.size()));
     if (count < 0) return SystemError("write", path_);
     bytes.remove_prefix(count);
-    Advance(count);
+    written_ += count;
+  }
+  if (durable_ && written_ - sent_to_disk_ >= kWritebackSize) {
+    sync_file_range(descriptor_, sent_to_disk_, written_ - sent_to_disk_, SYNC_FILE_RANGE_WRITE);
+    sent_to_disk_ = written_;
   }
   return absl::OkStatus();
 }
 
-absl::Status OutputFile::Flush() {
-  RETURN_IF_ERROR(WriteThrough(buffer_));
-  buffer_.clear();
+absl::Status OutputFile::Append(int64_t size, Filler fill) {
+  for (int64_t done = 0; done < size;) {
+    const int64_t count = std::min(size - done, kBufferSize - buffered_);
+    RETURN_IF_ERROR(fill(done, {&buffer_[buffered_], static_cast<size_t>(count)}));
+    done += count;
+    buffered_ += count;
+    if (buffered_ == kBufferSize) RETURN_IF_ERROR(Flush());
+  }
   return absl::OkStatus();
 }
 
 absl::Status OutputFile::Write(std::string_view bytes) {
-  if (std::ssize(buffer_) + std::ssize(bytes) > kBufferSize) RETURN_IF_ERROR(Flush());
-  if (std::ssize(bytes) > kBufferSize) return WriteThrough(bytes);
-  buffer_ += bytes;
-  return absl::OkStatus();
+  return Append(std::ssize(bytes), [&](int64_t offset, std::span<char> out) {
+    bytes.copy(out.data(), out.size(), offset);
+    return absl::OkStatus();
+  });
 }
 
 absl::Status OutputFile::Copy(const FileRange& range) {
-  RETURN_IF_ERROR(Flush());
-  // Unlike copy_file_range, sendfile works between any two file systems.
-  for (off_t offset = range.offset, end = range.offset + range.size; offset < end;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(sendfile(
-        descriptor_, range.file->descriptor(), &offset, std::min(end - offset, kWritebackSize)));
-    if (count < 0) return SystemError("write", path_);
-    if (count == 0) {
-      return absl::DataLossError(absl::StrCat(Quote(range.file->path()), " ends too early"));
-    }
-    Advance(count);
-  }
-  return absl::OkStatus();
+  return Append(range.size, [&](int64_t offset, std::span<char> out) {
+    return range.file->Read(range.offset + offset, out);
+  });
 }
 
 absl::Status OutputFile::Finish() {

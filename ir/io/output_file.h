@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "onnx_opt/ir/tensor.h"
 
 namespace onnx_opt {
@@ -19,9 +20,10 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
-  int64_t size() const { return written_ + std::ssize(buffer_); }
+  int64_t size() const { return written_ + buffered_; }
+  // Sets room aside for at least so many bytes, which makes writing faster.
+  absl::Status Reserve(int64_t size);
   absl::Status Write(std::string_view bytes);
-  // Copies inside the kernel, so the bytes take no memory.
   absl::Status Copy(const FileRange& range);
 
   // Takes away the permissions that the other unfinished file lacks.
@@ -36,14 +38,17 @@ class OutputFile {
   static void RemoveUnfinished();
 
  private:
+  // Gives the bytes from an offset on.
+  using Filler = absl::FunctionRef<absl::Status(int64_t, std::span<char>)>;
+
   OutputFile() = default;
-  absl::Status WriteThrough(std::string_view bytes);
+  absl::Status Append(int64_t size, Filler fill);
   absl::Status Flush();
-  void Advance(int64_t count);
 
   std::string path_;
   std::string hidden_path_;
-  std::string buffer_;
+  std::unique_ptr<char[]> buffer_;
+  int64_t buffered_ = 0;
   int descriptor_ = -1;
   int64_t written_ = 0;
   int64_t sent_to_disk_ = 0;

@@ -130,6 +130,7 @@ class Saver {
   }
 
   absl::Status WriteInline(OutputFile& file) {
+    RETURN_IF_ERROR(file.Reserve(total_));
     Skeleton skeleton;
     for (const auto& [tensor, message] : large_) {
       AddEntry(*message, kMarkKey, std::to_string(skeleton.payloads.size()));
@@ -147,23 +148,29 @@ class Saver {
   absl::Status WriteData(OutputFile& data, const std::string& location) {
     // Tied weights that share their bytes in the input do so in the output.
     std::map<std::tuple<const File*, int64_t, int64_t>, int64_t> copied;
+    std::vector<std::pair<int64_t, const Tensor*>> placed;
+    int64_t end = 0;
     for (const auto& [tensor, message] : large_) {
       const int64_t size = tensor.bytes_in_file();
       // Runtimes map large tensors, for which they want whole pages.
-      const int64_t padding = -data.size() & (size >= (1 << 20) ? 4095 : 63);
-      int64_t offset = data.size() + padding;
+      int64_t offset = end + (-end & (size >= (1 << 20) ? 4095 : 63));
       if (const FileRange* range = tensor.file_range()) {
         offset = copied.try_emplace({range->file.get(), range->offset, size}, offset).first->second;
       }
-      if (offset >= data.size()) {
-        RETURN_IF_ERROR(data.Write(std::string(padding, '\0')));
-        RETURN_IF_ERROR(WritePayload(tensor, data));
+      if (offset >= end) {
+        placed.emplace_back(offset, &tensor);
+        end = offset + size;
       }
       message->clear_external_data();
       message->set_data_location(onnx::TensorProto::EXTERNAL);
       AddEntry(*message, "location", location);
       AddEntry(*message, "offset", std::to_string(offset));
       AddEntry(*message, "length", std::to_string(size));
+    }
+    RETURN_IF_ERROR(data.Reserve(end));
+    for (const auto& [offset, tensor] : placed) {
+      RETURN_IF_ERROR(data.Write(std::string(offset - data.size(), '\0')));
+      RETURN_IF_ERROR(WritePayload(*tensor, data));
     }
     return absl::OkStatus();
   }

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "onnx_opt/ir/io/proto.h"
 #include "onnx_opt/ir/io/wire.h"
@@ -17,7 +17,16 @@ namespace {
 
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
 using wire::Message;
+
+// Rewrites the varint in front of `end` in as many bytes, so that what follows need not move.
+void ShortenLength(uint32_t old_length, size_t length, char* end) {
+  for (char* byte = end - CodedOutputStream::VarintSize32(old_length); byte != end; length >>= 7) {
+    *byte = static_cast<char>((length & 0x7F) | (byte + 1 != end ? 0x80 : 0));
+    ++byte;
+  }
+}
 
 class Stripper {
  public:
@@ -52,10 +61,10 @@ class Stripper {
         if (!in_.Skip(length)) return Damaged();
       } else if (length >= kLargeTensorBytes && child) {
         const CodedInputStream::Limit limit = in_.PushLimit(length);
-        std::string content;
-        RETURN_IF_ERROR(Strip(*child, depth + 1, content));
+        const size_t start = out.append(wire::Header(number, length)).size();
+        RETURN_IF_ERROR(Strip(*child, depth + 1, out));
         in_.PopLimit(limit);
-        out.append(wire::Header(number, content.size())).append(content);
+        ShortenLength(length, out.size() - start, &out[start]);
       } else {
         out.append(wire::Header(number, length)).append(length, '\0');
         if (!in_.ReadRaw(&out[out.size() - length], length)) return Damaged();
@@ -76,7 +85,7 @@ class Stripper {
     std::string field;
     {
       google::protobuf::io::StringOutputStream stream(&field);
-      google::protobuf::io::CodedOutputStream coded(&stream);
+      CodedOutputStream coded(&stream);
       if (!WireFormatLite::SkipField(&in_, tag, &coded)) return false;
     }
     out += field;
@@ -108,7 +117,8 @@ class Splicer {
     if (message == Message::kTensor) return SpliceTensor(fields);
     for (const wire::Field& field : fields) {
       const std::optional<Message> child = wire::Child(message, field.number);
-      if (!child || !field.content || !absl::StrContains(*field.content, kMarkKey)) {
+      if (!child || !field.content ||
+          !memmem(field.content->data(), field.content->size(), kMarkKey.data(), kMarkKey.size())) {
         Append(field.whole);
         continue;
       }
@@ -160,6 +170,8 @@ absl::StatusOr<Skeleton> ReadSkeleton(const File& file) {
   }
   Stripper stripper(file);
   Skeleton skeleton;
+  // Room that stays untouched costs nothing, but growing would copy.
+  skeleton.bytes.reserve(std::min<int64_t>(file.size(), 8 << 20));
   RETURN_IF_ERROR(stripper.Strip(Message::kModel, 0, skeleton.bytes));
   skeleton.payloads = stripper.TakePayloads();
   return skeleton;
