@@ -12,6 +12,8 @@ namespace onnx_opt {
 namespace {
 
 constexpr int64_t kMaxIndices = 1 << 14;
+// Finding where a part of a Split begins takes a step for each part before it.
+constexpr int kMaxParts = 1024;
 // Below this many elements in a row, Gather is slower than Slice and Concat, unless there are few
 // rows.
 constexpr int64_t kMinRowElements = 8, kFewRows = 16;
@@ -36,6 +38,7 @@ std::optional<AxisSelection> AxisSelection::Of(const Match& m, const Value* valu
     return std::nullopt;
   const Value* source = node->input(0);
   if (node->Is("Split")) {
+    if (node->num_outputs() > kMaxParts) return std::nullopt;
     const int axis = AxisIn(*node, 0, source->rank());
     Dim first = 0;
     for (const Value* part : node->outputs().first(value->index()))
