@@ -39,6 +39,13 @@ absl::StatusOr<std::shared_ptr<const File>> File::InMemory(const std::string& na
   return Adopt(name, descriptor);
 }
 
+std::shared_ptr<const File> File::Computed(const std::string& name, int64_t size, Reader read) {
+  const std::shared_ptr<File> file(new File(name, -1));
+  file->size_ = size;
+  file->read_ = std::move(read);
+  return file;
+}
+
 absl::StatusOr<std::shared_ptr<const File>> File::Adopt(const std::string& path, int descriptor) {
   if (descriptor < 0) return SystemError("open", path);
   const std::shared_ptr<File> file(new File(path, descriptor));
@@ -53,9 +60,12 @@ absl::StatusOr<std::shared_ptr<const File>> File::Adopt(const std::string& path,
   return file;
 }
 
-File::~File() { close(descriptor_); }
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 absl::Status File::Read(int64_t offset, std::span<char> out) const {
+  if (read_) return read_(offset, out);
   while (!out.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, out.data(), out.size(), offset));
     if (count < 0) return SystemError("read", path_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -16,6 +17,10 @@ class File {
   // A file that exists only in memory; `name` stands for it in messages.
   static absl::StatusOr<std::shared_ptr<const File>> InMemory(const std::string& name,
                                                               std::string_view bytes);
+  // Bytes that `read` makes whenever they are asked for. It has no descriptor, and cannot be
+  // mapped.
+  using Reader = std::function<absl::Status(int64_t offset, std::span<char> out)>;
+  static std::shared_ptr<const File> Computed(const std::string& name, int64_t size, Reader read);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
@@ -40,6 +45,7 @@ class File {
 
   std::string path_;
   int descriptor_;
+  Reader read_;
   int64_t size_ = 0;
   int64_t modified_ns_ = 0;
   uint64_t device_ = 0;

@@ -178,7 +178,7 @@ absl::StatusOr<Tensor> Tensor::Load() const {
 absl::StatusOr<Tensor> Tensor::Map() const {
   const FileRange* range = file_range();
   if (!range || !IsPlain(dtype_) || size_ == 0 || range->size != bytes_in_memory() ||
-      range->offset % ElementSize(dtype_) != 0) {
+      range->offset % ElementSize(dtype_) != 0 || range->file->descriptor() < 0) {
     return Load();
   }
   ASSIGN_OR_RETURN(std::shared_ptr<void> data, range->file->Map(range->offset, range->size));

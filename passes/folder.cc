@@ -13,6 +13,8 @@ namespace {
 
 // Smaller results are computed at once, so that rules and shape rules can see them.
 constexpr int64_t kDeferBytes = 32 << 10;
+// The most that a deferred node may read and write together, since both are then in memory.
+constexpr int64_t kMaxDeferredBytes = 768 << 20;
 // The most that a node which cannot be deferred may read or write.
 constexpr int64_t kMaxEagerBytes = 64 << 20;
 // The same for operators whose work grows faster than their data, such as MatMul.
@@ -163,7 +165,7 @@ absl::StatusOr<std::vector<Tensor>> Folder::Compute(const Node& node) {
   if (def->Has(kReshapes) && written >= kDeferBytes) {
     return std::vector{node.input(0)->constant()->Reshaped(*ToInts(*node.output()->shape()))};
   }
-  if (written >= kDeferBytes && CanDefer(node)) {
+  if (written >= kDeferBytes && written <= kMaxDeferredBytes - read && CanDefer(node)) {
     std::vector<Tensor> tensors;
     tensors.reserve(node.num_outputs());
     for (int i = 0; i < node.num_outputs(); ++i)

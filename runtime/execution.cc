@@ -38,8 +38,11 @@ absl::StatusOr<std::vector<Datum>> Execution::Run(const Program& program,
   return outputs;
 }
 
-const Datum* Execution::Read(const Operand& operand) const {
-  return operand.slot == kNoSlot ? operand.constant : &slots_[operand.slot];
+absl::StatusOr<const Datum*> Execution::Read(const Operand& operand, Borrowed& borrowed) const {
+  if (operand.slot != kNoSlot) return &slots_[operand.slot];
+  if (!operand.constant || operand.constant->tensor().is_loaded()) return operand.constant;
+  ASSIGN_OR_RETURN(Tensor tensor, Resident(operand.constant->tensor()));
+  return &borrowed.emplace_front(std::move(tensor));
 }
 
 absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
@@ -59,8 +62,14 @@ absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
   KernelCall call;
   for (const Step& step : block.steps) {
     call.inputs.clear();
-    for (const Operand& operand : step.inputs) call.inputs.push_back(Read(operand));
+    Borrowed borrowed;
+    for (const Operand& operand : step.inputs) {
+      ASSIGN_OR_RETURN(call.inputs.emplace_back(), Read(operand, borrowed));
+    }
     RETURN_IF_ERROR(profile_ ? RunTimedStep(step, call) : RunStep(step, call));
+    for (const Datum& datum : borrowed) {
+      if (offload_) offload_->Forget(&datum);
+    }
     RETURN_IF_ERROR(CheckInterrupt());
     for (size_t i = 0; on_value_ && i < step.outputs.size(); ++i) {
       if (step.outputs[i] != kNoSlot) on_value_(*step.node->output(i), call.outputs[i]);
@@ -72,7 +81,8 @@ absl::StatusOr<std::vector<Datum>> Execution::RunBlock(const Block& block,
   outputs.reserve(block.outputs.size());
   for (const Operand& operand : block.outputs) {
     if (offload_) RETURN_IF_ERROR(Fetch(operand));
-    const Datum* datum = Read(operand);
+    Borrowed borrowed;
+    ASSIGN_OR_RETURN(const Datum* datum, Read(operand, borrowed));
     outputs.push_back(datum ? *datum : Datum());
   }
   Release(block.releases);

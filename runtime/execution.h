@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <map>
 #include <vector>
 
@@ -25,6 +26,9 @@ class Execution final : private KernelHost {
   absl::Status RunStep(const Step& step, KernelCall& call);
 
  private:
+  // The weights that are resident for one step.
+  using Borrowed = std::forward_list<Datum>;
+
   absl::StatusOr<Tensor> Allocate(DType dtype, Ints dims) override;
   absl::StatusOr<std::vector<Datum>> RunGraph(const Graph& graph,
                                               std::vector<Datum> inputs) override;
@@ -38,7 +42,7 @@ class Execution final : private KernelHost {
   void Release(const std::vector<int>& slots);
   absl::Status RunTimedStep(const Step& step, KernelCall& call);
   absl::Status CallFunction(const Step& step, KernelCall& call);
-  const Datum* Read(const Operand& operand) const;
+  absl::StatusOr<const Datum*> Read(const Operand& operand, Borrowed& borrowed) const;
 
   BufferPool* buffers_;
   Profile* profile_;

@@ -12,6 +12,8 @@ namespace {
 
 // Smaller tensors are read, since a process may have only so many mappings.
 constexpr int64_t kMinMappedBytes = 64 << 10;
+// Weights beyond this are in memory only while a node reads them.
+constexpr int64_t kMaxHeldBytes = int64_t{1} << 30;
 
 absl::StatusOr<Tensor> DataOf(const Value& value) {
   if (value.producer()) return ConstantValue(*value.producer());
@@ -66,8 +68,18 @@ class Planner {
     if (!value) return Operand();
     if (const auto found = operands_.find(value); found != operands_.end()) return found->second;
     if (!IsConstant(*value)) return Invalid("nothing defines ", Quote(value->name()));
-    ASSIGN_OR_RETURN(Tensor data, LoadConstant(*value));
-    return operands_[value] = {.constant = &program_.constants.emplace_back(std::move(data))};
+    absl::StatusOr<Tensor> found = DataOf(*value);
+    if (found.ok() && Holds(*found)) found = Resident(*found);
+    if (!found.ok()) return Annotate(found.status(), Quote(value->name()));
+    return operands_[value] = {.constant = &program_.constants.emplace_back(*std::move(found))};
+  }
+
+  bool Holds(const Tensor& constant) {
+    const int64_t bytes = constant.bytes_in_memory();
+    if (constant.is_loaded() || bytes < kMinMappedBytes) return true;
+    if (bytes > kMaxHeldBytes - held_bytes_) return false;
+    held_bytes_ += bytes;
+    return true;
   }
 
   absl::StatusOr<Step> PlanStep(const Node& node) {
@@ -95,6 +107,7 @@ class Planner {
   const Opsets& opsets_;
   const Model* model_;
   absl::flat_hash_map<const Value*, Operand> operands_;
+  int64_t held_bytes_ = 0;
 };
 
 // All that the choice of a function body may depend on.
@@ -114,9 +127,13 @@ absl::StatusOr<std::unique_ptr<Program>> Plan(const Graph& graph,
   return program;
 }
 
+absl::StatusOr<Tensor> Resident(const Tensor& tensor) {
+  return tensor.bytes_in_memory() >= kMinMappedBytes ? tensor.Map() : tensor.Load();
+}
+
 absl::StatusOr<Tensor> LoadConstant(const Value& value) {
   absl::StatusOr<Tensor> data = DataOf(value);
-  if (data.ok()) data = data->bytes_in_memory() >= kMinMappedBytes ? data->Map() : data->Load();
+  if (data.ok()) data = Resident(*data);
   return data.ok() ? data : Annotate(data.status(), Quote(value.name()));
 }
 

@@ -19,6 +19,7 @@ inline constexpr int kNoSlot = -1;
 // Neither is set for an operand that is left out.
 struct Operand {
   int slot = kNoSlot;
+  // In a large model it may not be resident.
   const Datum* constant = nullptr;
 };
 
@@ -60,7 +61,10 @@ absl::StatusOr<std::unique_ptr<Program>> Plan(const Graph& graph,
                                               std::span<const Value* const> results,
                                               const Opsets& opsets, const Model* model);
 
-// The data of an initializer or of a Constant node, dense. Large ones stay in their file.
+// A tensor whose elements can be read. Large ones stay in their file.
+absl::StatusOr<Tensor> Resident(const Tensor& tensor);
+
+// The data of an initializer or of a Constant node, dense and resident.
 absl::StatusOr<Tensor> LoadConstant(const Value& value);
 
 // The function behind one node. It is planned at its first call, when the input types are known.

@@ -9,6 +9,7 @@
 #include "onnx_opt/passes/inline_functions.h"
 #include "onnx_opt/passes/steps.h"
 #include "onnx_opt/passes/surgery/retype.h"
+#include "onnx_opt/passes/surgery/weights.h"
 
 namespace onnx_opt {
 namespace {
@@ -59,12 +60,8 @@ class HalfPlan {
     const Tensor* tensor = value ? known_.constant(value) : nullptr;
     if (!tensor || tensor->dtype() != DType::kFloat) return 1;
     const auto [entry, is_new] = magnitudes_.try_emplace(value, 0);
-    const absl::StatusOr<Tensor> loaded = is_new ? tensor->Load() : Tensor::Vector<float>({});
-    float largest = loaded.ok() ? 0 : INFINITY;
-    for (const float number : loaded.ok() ? loaded->elements<float>() : std::span<const float>()) {
-      largest = std::max(largest, std::abs(number) < INFINITY ? std::abs(number) : 0);
-    }
-    return entry->second = std::max<double>(entry->second, largest);
+    if (is_new) entry->second = LargestMagnitude(*tensor).value_or(INFINITY);
+    return entry->second;
   }
 
   bool MayGrowLarge(const Node& node) const {

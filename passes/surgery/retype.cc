@@ -7,19 +7,10 @@
 #include "onnx_opt/ir/io/schema.h"
 #include "onnx_opt/ir/names.h"
 #include "onnx_opt/ir/traverse.h"
-#include "onnx_opt/ops/convert.h"
+#include "onnx_opt/passes/surgery/weights.h"
 
 namespace onnx_opt {
 namespace {
-
-Tensor Converted(const Tensor& tensor, DType to) {
-  const auto convert = [tensor, to]() -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(const Tensor loaded, tensor.Load());
-    return Convert(loaded, to);
-  };
-  const bool is_small = tensor.is_loaded() && tensor.size() <= 4096;
-  return is_small ? convert().value() : Tensor::Deferred(to, tensor.dims(), convert);
-}
 
 class Retyper {
  public:

@@ -34,7 +34,8 @@ def call(*command: object, timeout: int = 300) -> str:
     return done.stdout
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, timeout: int = 300) -> Cost:
     """Wall time and peak resident memory."""
-    seconds, mebibytes = call(sys.executable, "-S", "-c", STARTER, *command).split()[-2:]
+    output = call(sys.executable, "-S", "-c", STARTER, *command, timeout=timeout)
+    seconds, mebibytes = output.split()[-2:]
     return Cost(float(seconds), float(mebibytes))

@@ -1,4 +1,7 @@
-"""Times onnx-opt on huge weights and on huge graphs. Needs 9 GiB of free disk."""
+"""Times onnx-opt on huge weights and on huge graphs.
+
+It needs 9 GiB of free disk. The case `decoder` needs 40 GiB, and runs only when it is named.
+"""
 
 import argparse
 import os
@@ -6,62 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-
+from huge_models import WIDE, write_chain, write_decoder, write_heavy
 from processes import Cost, measure
-
-WIDTH = 4096
-
-
-def save(path: Path, nodes: list[onnx.NodeProto], weights: list[TensorProto]) -> None:
-    x, y = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", WIDTH])
-        for name in (nodes[0].input[0], nodes[-1].output[0])
-    )
-    graph = helper.make_graph(nodes, path.stem, [x], [y], weights)
-    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
-    path.write_bytes(model.SerializeToString())
-
-
-def write_heavy(path: Path, layers: int = 64) -> Path:
-    """MatMul, Identity and Relu in each layer, with 64 MiB of weights. Returns the data file."""
-    rng, data = np.random.default_rng(0), path.with_suffix(".data")
-    nodes, weights = [], []
-    with data.open("wb") as file:
-        for i in range(layers):
-            weight = TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=[WIDTH, WIDTH])
-            weight.data_location = TensorProto.EXTERNAL
-            weight.external_data.add(key="location", value=data.name)
-            weight.external_data.add(key="offset", value=str(file.tell()))
-            length = file.write(rng.random((WIDTH, WIDTH), np.float32).data)
-            weight.external_data.add(key="length", value=str(length))
-            weights.append(weight)
-            nodes.append(helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"p{i}"]))
-            nodes.append(helper.make_node("Identity", [f"p{i}"], [f"q{i}"]))
-            nodes.append(helper.make_node("Relu", [f"q{i}"], [f"x{i + 1}"]))
-    save(path, nodes, weights)
-    return data
-
-
-def write_chain(path: Path, length: int) -> None:
-    """Three nodes in eight can be removed. One constant is shared by an eighth of them."""
-    steps: list[tuple[str, list[str], dict[str, list[int]]]] = [
-        ("Add", ["bias"], {}),
-        ("Relu", [], {}),
-        ("Transpose", [], {"perm": [1, 0]}),
-        ("Transpose", [], {"perm": [1, 0]}),
-        ("Sin", [], {}),
-        ("Identity", [], {}),
-        ("Softmax", [], {}),
-        ("Tanh", [], {}),
-    ]
-    nodes = []
-    for i in range(length):
-        op, others, attributes = steps[i % len(steps)]
-        nodes.append(helper.make_node(op, [f"x{i}", *others], [f"x{i + 1}"], **attributes))
-    save(path, nodes, [numpy_helper.from_array(np.arange(WIDTH, dtype=np.float32), "bias")])
 
 
 def best(commands: list[list[object]], output: Path, repeat: int) -> list[Cost]:
@@ -98,14 +47,32 @@ def inline(args: argparse.Namespace, scratch: Path, output: Path) -> Iterator[st
     yield row(f"bert_base, {model.stat().st_size >> 20} MiB of inline weights", ours)
 
 
-def chains(args: argparse.Namespace, scratch: Path, output: Path) -> Iterator[str]:
-    commands: list[list[object]] = []
-    for length in (100_000, 1_000_000):
-        write_chain(scratch / f"{length}.onnx", length)
-        commands.append([args.tool, scratch / f"{length}.onnx", output / "out.onnx"])
-    short, long = best(commands, output, args.repeat)
-    yield row("a chain of 100,000 nodes", short)
-    yield row(f"a chain of 1,000,000 nodes: {long.seconds / short.seconds:.1f}x", long)
+def graphs(args: argparse.Namespace, scratch: Path, output: Path) -> Iterator[str]:
+    for what, (write, count) in {"nodes in a chain": (write_chain, 1_000_000), **WIDE}.items():
+        commands: list[list[object]] = []
+        for size in (count // 10, count):
+            write(scratch / f"{size}.onnx", size)
+            commands.append([args.tool, scratch / f"{size}.onnx", output / "out.onnx"])
+        small, large = best(commands, output, args.repeat)
+        yield row(f"{count // 10:,} {what}", small)
+        yield row(f"{count:,} {what}: {large.seconds / small.seconds:.1f}x", large)
+
+
+def decoder(args: argparse.Namespace, scratch: Path, output: Path) -> Iterator[str]:
+    """Each step runs once. For want of room, at most two of the models exist at a time."""
+    full, half, again = scratch / "decoder.onnx", output / "half.onnx", output / "again.onnx"
+    write_decoder(full, args.layers)
+    size = full.with_suffix(".data").stat().st_size / 2**30
+    steps: dict[str, list[object]] = {
+        f"a decoder with {size:.1f} GiB of floats, optimized with `--fp16`": [full, half, "--fp16"],
+        "`check` of that result against the original": ["check", full, half, "--rtol", "0.1"],
+        "the result, optimized again with `--check`": [half, again, "--check"],
+        "the same without `--check`": [half, again],
+    }
+    for label, arguments in steps.items():
+        if again in arguments:
+            full.with_suffix(".data").unlink(missing_ok=True)
+        yield row(label, measure(args.tool, *arguments, timeout=3600))
 
 
 def row(label: str, cost: Cost) -> str:
@@ -114,13 +81,14 @@ def row(label: str, cost: Cost) -> str:
 
 def main() -> None:
     cases: dict[str, Callable[..., Iterator[str]]] = {
-        case.__name__: case for case in (weights, inline, chains)
+        case.__name__: case for case in (weights, inline, graphs, decoder)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path, help="the onnx-opt executable")
     parser.add_argument("corpus", type=Path, help="scratch files go beside this folder")
-    parser.add_argument("--only", nargs="+", choices=cases, default=cases)
+    parser.add_argument("--only", nargs="+", choices=cases, default=["weights", "inline", "graphs"])
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--layers", type=int, default=32, help="of the decoder")
     args = parser.parse_args()
     print("| Case | Seconds | Peak MiB |\n|---|--:|--:|")
     # Not in /tmp, which may be held in memory.
