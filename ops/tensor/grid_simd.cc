@@ -1,7 +1,8 @@
-// The taps of a block of points are computed a vector at a time, and then serve many channels. No
-// gather instruction is used, as plain loads are faster on most CPUs. There are two layouts:
+// The taps of a block of points are put into a table, and then serve many channels. No gather
+// instruction is used, as plain loads are faster on most CPUs. There are two layouts:
 //
 // - Planes. The taps of a point along the last axis lie side by side, so one load fetches them all.
+//   Where the points are few, a block spans several planes, so that its vectors are full.
 // - Pixels, for many channels and many points. A vector's worth of channels is first transposed so
 //   that each pixel is one vector. A tap is then one load for all those channels.
 #include "onnx_opt/ops/tensor/grid_kernels.h"
@@ -40,76 +41,44 @@ HWY_INLINE V Remainder(V x, V period) {
 }
 
 #include "onnx_opt/ops/tensor/grid_axis-inl.h"
+#include "onnx_opt/ops/tensor/grid_table-inl.h"
 
-constexpr int kMaxRank = 5;
-constexpr int64_t kMaxTapsPerPoint = 64;
-// A block's tables fit into the first-level cache.
-constexpr int64_t kMaxPoints = 256;
-constexpr int64_t kMaxTaps = 2048;
 // A larger transposed image would stay in no cache.
 constexpr int64_t kMaxTransposedPixels = 1 << 19;
 constexpr int64_t kMaxCachedPixels = 1 << 14;
 constexpr int64_t kMinPrefetchedPlane = 1 << 18;
 constexpr int64_t kPointsPerPrefetch = 8;
+// A table is used at least this often, if there are the channels for it.
+constexpr int64_t kMinUses = 4;
 
-struct Problem {
-  Problem(const Tensor& x, const Tensor& grid, const GridOptions& options, Tensor& y)
-      : x(x), grid(grid), options(options), y(y) {
-    for (int axis = 0; axis < rank; ++axis) {
-      plane *= x.dim(axis + 2);
-      points *= y.dim(axis + 2);
-      taps = std::min(taps * TapCount(options.mode), kMaxTaps);
-    }
-  }
-
-  int64_t block_size() const { return std::min(kMaxPoints, kMaxTaps / taps); }
-  int64_t blocks_per_image() const { return hwy::DivCeil(points, block_size()); }
-
-  const Tensor& x;
-  const Tensor& grid;
-  const GridOptions& options;
-  Tensor& y;
-  int rank = x.rank() - 2;
-  int64_t channels = x.dim(1);
-  int64_t width = ElementSize(x.dtype());
-  int64_t plane = 1;
-  int64_t points = 1;
-  int64_t taps = 1;
-};
-
-// Consecutive points of one image. A table has a row for each tap, with an entry for each point.
 template <typename T, int kTaps>
-class Block {
+class Sampler {
  public:
-  explicit Block(const Problem& problem) : p_(problem), pitch_(problem.block_size()) {}
+  explicit Sampler(const Problem& problem) : p_(problem), table_(problem) {}
 
-  // Samples all channels of an image at its `index`th block of points.
-  HWY_FLATTEN void SamplePlanes(int64_t image, int64_t index) {
-    Locate(image, index);
-    const int64_t first = image * p_.channels;
-    if constexpr (kTaps == 1) {
-      Combine(p_.rank);
-      ForEachEntry([&](int64_t at) HWY_ATTR {
-        Put(hn::Max(Get(offsets_ + at), Splat<I>(0)), run_starts_ + at);
-      });
-    } else {
-      Combine(p_.rank - 1);
-      PlaceRuns();
-    }
-    for (int64_t plane = first; plane < first + p_.channels; ++plane) {
-      Prefetch(plane);
+  // Samples a block, and the same points of the following planes up to `end`. If the block spans
+  // several planes, its last use may overlap the one before.
+  HWY_FLATTEN void SamplePlanes(Block block, int64_t end) {
+    table_.Fill(block, TapForm::kRuns);
+    const int64_t step = block.size > p_.points ? block.size / p_.points : 1;
+    for (int64_t next = block.plane; next < end; next += step) {
+      const int64_t plane = std::min(next, end - step);
+      const int64_t source = plane * p_.plane, target = plane * p_.points + block.first_point;
+      Prefetch(source);
       if (kTaps == 1 && p_.width != sizeof(T)) {
         DispatchWidth(p_.x.dtype(), [&]<typename Element>() HWY_ATTR {
-          if constexpr (kTaps == 1 && std::is_integral_v<Element>) CopyNearest<Element>(plane);
+          if constexpr (kTaps == 1 && std::is_integral_v<Element>) {
+            CopyNearest(p_.x.data<Element>() + source, p_.y.mutable_data<Element>() + target);
+          }
         });
         continue;
       }
-      FetchRuns(p_.x.data<T>() + plane * p_.plane);
-      T* y = p_.y.mutable_data<T>() + plane * p_.points + start_;
+      FetchRuns(p_.x.data<T>() + source);
+      T* y = p_.y.mutable_data<T>() + target;
       if constexpr (kTaps == 1) {
-        ForEachVector<T>(count_, [&](int64_t i, int64_t count) HWY_ATTR {
-          hwy::Prefetch(y + i + pitch_);
-          StoreSome(ZeroIfNegative(Get(offsets_ + i), Get(runs_ + i)), y + i, count);
+        ForEachVector<T>(block.size, [&](int64_t i, int64_t count) HWY_ATTR {
+          hwy::Prefetch(y + i + kMaxEntries);
+          StoreSome(ZeroIfNegative(Get(table_.offsets + i), Get(runs_ + i)), y + i, count);
         });
       } else {
         BlendRuns(y);
@@ -117,35 +86,37 @@ class Block {
     }
   }
 
-  // The same for some channels, from their pixels and a last one of zeros. `y` is the first's.
-  HWY_FLATTEN void SamplePixels(int64_t image, int64_t index, const T* pixels, int64_t channels,
-                                T* y) {
-    Locate(image, index);
-    Combine(p_.rank);
-    ForEachEntry([&](int64_t at) HWY_ATTR {
-      const Indices offset = Get(offsets_ + at);
-      Put(hn::IfThenElse(hn::IsNegative(offset), Splat<I>(p_.plane), offset) * Splat<I>(kStep),
-          offsets_ + at);
-    });
-    for (int64_t i = 0; i < count_; i += kStep) {
+  // The same for some channels, from their pixels and a last one of zeros.
+  HWY_FLATTEN void SamplePixels(Block block, const T* pixels, int64_t channels) {
+    table_.Fill(block, TapForm::kSingle);
+    const int64_t pitch = table_.pitch, end = table_.rows * pitch, stride = p_.points;
+    T* y = p_.y.mutable_data<T>() + block.plane * stride + block.first_point;
+    I* offsets = table_.offsets;
+    const T* weights = table_.weights;
+    for (int64_t row = 0; row < end; row += pitch) {
+      for (int64_t at = row; at < row + block.size; at += kStep) {
+        const Indices offset = Get(offsets + at);
+        Put(hn::IfThenElse(hn::IsNegative(offset), Splat<I>(p_.plane), offset) * Splat<I>(kStep),
+            offsets + at);
+      }
+    }
+    for (int64_t i = 0; i < block.size; i += kStep) {
       V sums[kStep];
-      const auto tap = [&](int64_t at) HWY_ATTR { return Get(pixels + offsets_[at]); };
+      const auto tap = [&](int64_t at) HWY_ATTR { return Get(pixels + offsets[at]); };
       HWY_UNROLL(16)
       for (int j = 0; j < kStep; ++j) {
-        sums[j] = kTaps == 1 ? tap(i + j) : tap(i + j) * Splat(weights_[i + j]);
+        sums[j] = kTaps == 1 ? tap(i + j) : tap(i + j) * Splat(weights[i + j]);
       }
-      for (int64_t at = pitch_ + i; at < rows_ * pitch_; at += pitch_) {
+      for (int64_t at = pitch + i; at < end; at += pitch) {
         HWY_UNROLL(16)
         for (int j = 0; j < kStep; ++j) {
-          sums[j] = hn::MulAdd(tap(at + j), Splat(weights_[at + j]), sums[j]);
+          sums[j] = hn::MulAdd(tap(at + j), Splat(weights[at + j]), sums[j]);
         }
       }
       TransposeSquare(sums);
-      T* out = y + start_ + i;
-      const int64_t count = count_ - i, stride = p_.points;
       HWY_UNROLL(16)
       for (int j = 0; j < kStep; ++j) {
-        if (j < channels) StoreSome(sums[j], out + j * stride, count);
+        if (j < channels) StoreSome(sums[j], y + i + j * stride, block.size - i);
       }
     }
   }
@@ -157,155 +128,33 @@ class Block {
   static constexpr hn::ScalableTag<T> kTag = {};
   static constexpr int64_t kStep = kLanes<T>;
 
-  template <typename E>
-  static HWY_INLINE Vector<E> Get(const E* from) {
-    return hn::Load(hn::ScalableTag<E>(), from);
-  }
-  template <typename E>
-  static HWY_INLINE void Put(Vector<E> v, E* to) {
-    hn::Store(v, hn::ScalableTag<E>(), to);
-  }
-  static HWY_INLINE Indices ToIndices(V whole) {
-    return hn::ConvertInRangeTo(hn::ScalableTag<I>(), whole);
-  }
   static HWY_INLINE V ZeroIfNegative(Indices index, V v) {
     return hn::IfThenZeroElse(hn::RebindMask(kTag, hn::IsNegative(index)), v);
   }
 
-  template <typename Visitor>
-  HWY_INLINE void ForEachEntry(Visitor visit) const {
-    for (int64_t row = 0; row < rows_; ++row) {
-      for (int64_t i = 0, count = count_; i < count; i += kStep) visit(row * pitch_ + i);
-    }
-  }
-
-  // Fills positions_. The grid's coordinates run from the innermost axis outwards.
-  void Locate(int64_t image, int64_t index) {
-    start_ = index * pitch_;
-    const int64_t count = count_ = std::min(pitch_, p_.points - start_);
-    const int rank = p_.rank;
-    const int64_t first = (image * p_.points + start_) * rank;
-    if (p_.grid.dtype() != kDTypeOf<T>) return LocateInFloats(p_.grid.data<float>() + first);
-    const T* grid = p_.grid.data<T>() + first;
-    // Lanes past the block's end get the next points, if there are any, or zeros.
-    const int64_t available = p_.grid.size() - first;
-    int64_t i = 0;
-    for (; (rank == 2 || rank == 3) && i < count && (i + kStep) * rank <= available; i += kStep) {
-      for (int j = 0; j < rank; ++j) hwy::Prefetch(grid + (i + pitch_) * rank + j * kStep);
-      V x, y, z = hn::Zero(kTag);
-      if (rank == 2) {
-        hn::LoadInterleaved2(kTag, grid + 2 * i, x, y);
-      } else {
-        hn::LoadInterleaved3(kTag, grid + 3 * i, x, y, z);
-        Put(z, positions_[0] + i);
-      }
-      Put(y, positions_[rank - 2] + i);
-      Put(x, positions_[rank - 1] + i);
-    }
-    for (int axis = 0; axis < rank; ++axis) {
-      T* positions = positions_[axis];
-      for (int64_t j = i; j < hwy::RoundUpTo(count, kStep); ++j) {
-        positions[j] = j < count ? grid[(j + 1) * rank - 1 - axis] : 0;
-      }
-      const GridAxis<V> along(p_.x.dim(axis + 2), p_.options);
-      for (int64_t j = 0; j < count; j += kStep) {
-        Put(along.Position(Get(positions + j)), positions + j);
-      }
-    }
-  }
-
-  // Positions have the precision of the grid, even where doubles are blended.
-  void LocateInFloats(const float* grid) {
-    for (int axis = 0; axis < p_.rank; ++axis) {
-      const scalar::GridAxis<float> along(p_.x.dim(axis + 2), p_.options);
-      for (int64_t i = 0; i < hwy::RoundUpTo(count_, kStep); ++i) {
-        positions_[axis][i] = i < count_ ? along.Position(grid[(i + 1) * p_.rank - 1 - axis]) : 0;
-      }
-    }
-  }
-
-  // Fills offsets_ and weights_ with all combinations of the taps of the first so many axes.
-  void Combine(int num_axes) {
-    const int64_t count = count_, pitch = pitch_;
-    int64_t rows = 1, stride = p_.plane;
-    for (int64_t i = 0; i < count && num_axes == 0; i += kStep) {
-      Put(Splat<I>(0), offsets_ + i);
-      Put(Splat<T>(1), weights_ + i);
-    }
-    for (int axis = 0; axis < num_axes; ++axis, rows *= kTaps) {
-      const GridAxis<V> along(p_.x.dim(axis + 2), p_.options);
-      stride /= p_.x.dim(axis + 2);
-      for (int64_t i = 0; i < count; i += kStep) {
-        const auto taps = along.template Taps<kTaps>(Get(positions_[axis] + i));
-        Indices steps[kTaps];
-        HWY_UNROLL(4)
-        for (int k = 0; k < kTaps; ++k) steps[k] = ToIndices(taps.indices[k]) * Splat<I>(stride);
-        // Each row splits into kTaps rows, in place and so from the back.
-        for (int64_t row = rows - 1; row >= 0; --row) {
-          const Indices offset = axis == 0 ? Splat<I>(0) : Get(offsets_ + row * pitch + i);
-          const V weight = axis == 0 ? Splat<T>(1) : Get(weights_ + row * pitch + i);
-          HWY_UNROLL(4)
-          for (int k = 0; k < kTaps; ++k) {
-            const int64_t at = (row * kTaps + k) * pitch + i;
-            Put((offset + steps[k]) | hn::BroadcastSignBit(offset | steps[k]), offsets_ + at);
-            if (kTaps > 1) Put(weight * taps.weights[k], weights_ + at);
-          }
-        }
-      }
-    }
-    rows_ = rows;
-  }
-
   template <typename Element>
-  void CopyNearest(int64_t plane) const {
-    const Element* HWY_RESTRICT in = p_.x.data<Element>() + plane * p_.plane;
-    Element* HWY_RESTRICT out = p_.y.mutable_data<Element>() + plane * p_.points + start_;
-    for (int64_t i = 0, count = count_; i < count; ++i) {
-      out[i] = in[run_starts_[i]] & (int64_t{~offsets_[i]} >> 63);
+  void CopyNearest(const Element* HWY_RESTRICT in, Element* HWY_RESTRICT out) const {
+    for (int64_t i = 0, size = table_.size; i < size; ++i) {
+      out[i] = in[table_.run_starts[i]] & (int64_t{~table_.offsets[i]} >> 63);
     }
   }
 
   // A grid that turns a large image crosses its rows, which the CPU's prefetcher cannot follow.
   // Later blocks are then likely to read just below this one.
-  void Prefetch(int64_t plane) const {
-    if (p_.plane < kMinPrefetchedPlane) return;
-    const std::byte* below = p_.x.data() + (plane * p_.plane + 2 * p_.x.dim(-1)) * p_.width;
-    const I* starts = run_starts_ + (rows_ - 1) * pitch_;
-    for (int64_t i = 0; i < count_; i += kPointsPerPrefetch)
+  void Prefetch(int64_t source) const {
+    if (p_.plane < kMinPrefetchedPlane || p_.points <= table_.pitch) return;
+    const std::byte* below = p_.x.data() + (source + 2 * p_.x.dim(-1)) * p_.width;
+    const I* starts = table_.run_starts + (table_.rows - 1) * table_.pitch;
+    for (int64_t i = 0; i < table_.size; i += kPointsPerPrefetch)
       hwy::Prefetch(below + starts[i] * p_.width);
   }
 
-  // However they are padded, the taps along the last axis lie within a run of kTaps elements.
-  void PlaceRuns() {
-    const int64_t width = p_.x.dim(-1), count = count_, rows = rows_, pitch = pitch_;
-    const GridAxis<V> along(width, p_.options);
-    const T* positions = positions_[p_.rank - 1];
-    for (int64_t i = 0; i < count; i += kStep) {
-      const auto taps = along.template Taps<kTaps>(Get(positions + i));
-      V first = Splat<T>(width - kTaps);
-      HWY_UNROLL(4)
-      for (const V index : taps.indices) {
-        first = hn::IfThenElse(index < hn::Zero(kTag), first, hn::Min(first, index));
-      }
-      // A NaN on an outer axis must show even where all these taps are outside.
-      const V nan_or_zero = Get(weights_ + i) * hn::Zero(kTag);
-      HWY_UNROLL(4)
-      for (int k = 0; k < kTaps; ++k) {
-        Put(ToIndices(taps.indices[k] - first), places_[k] + i);
-        Put(taps.weights[k] + nan_or_zero, run_weights_[k] + i);
-      }
-      for (int64_t at = i; at < rows * pitch; at += pitch) {
-        Put(hn::Max(Get(offsets_ + at), Splat<I>(0)) + ToIndices(first), run_starts_ + at);
-      }
-    }
-  }
-
   void FetchRuns(const T* HWY_RESTRICT plane) {
-    const int64_t count = count_;
-    for (int64_t row = 0; row < rows_; ++row) {
-      const I* HWY_RESTRICT starts = run_starts_ + row * pitch_;
-      T* HWY_RESTRICT runs = runs_ + row * pitch_ * kTaps;
-      for (int64_t i = 0; i < count; i += kStep) {
+    const int64_t size = table_.size, pitch = table_.pitch;
+    for (int64_t row = 0, rows = kTaps == 1 ? 1 : table_.rows; row < rows; ++row) {
+      const I* HWY_RESTRICT starts = table_.run_starts + row * pitch;
+      T* HWY_RESTRICT runs = runs_ + row * pitch * kTaps;
+      for (int64_t i = 0; i < size; i += kStep) {
         HWY_UNROLL(16)
         for (int j = 0; j < kStep; ++j) {
           std::memcpy(runs + (i + j) * kTaps, plane + starts[i + j], kTaps * sizeof(T));
@@ -315,8 +164,8 @@ class Block {
   }
 
   void BlendRuns(T* y) const {
-    const int64_t count = count_, end = rows_ * pitch_, pitch = pitch_;
-    for (int64_t i = 0; i < count; i += kStep) {
+    const int64_t size = table_.size, pitch = table_.pitch, end = table_.rows * pitch;
+    for (int64_t i = 0; i < size; i += kStep) {
       V columns[kTaps];
       HWY_UNROLL(4)
       for (V& column : columns) column = hn::Zero(kTag);
@@ -327,8 +176,8 @@ class Block {
         } else {
           hn::LoadInterleaved4(kTag, runs_ + at * kTaps, run[0], run[1], run[2], run[3]);
         }
-        const Indices offset = Get(offsets_ + at);
-        const V weight = Get(weights_ + at);
+        const Indices offset = Get(table_.offsets + at);
+        const V weight = Get(table_.weights + at);
         HWY_UNROLL(4)
         for (int k = 0; k < kTaps; ++k) {
           columns[k] = hn::MulAdd(ZeroIfNegative(offset, run[k]), weight, columns[k]);
@@ -337,42 +186,68 @@ class Block {
       V sum = hn::Zero(kTag);
       HWY_UNROLL(4)
       for (int k = 0; k < kTaps; ++k) {
-        const Indices place = Get(places_[k] + i);
+        const Indices place = Get(table_.places[k] + i);
         V tap = hn::Zero(kTag);
         HWY_UNROLL(4)
         for (int j = 0; j < kTaps; ++j) {
           tap = hn::IfThenElse(hn::RebindMask(kTag, place == Splat<I>(j)), columns[j], tap);
         }
-        sum = hn::MulAdd(tap, Get(run_weights_[k] + i), sum);
+        sum = hn::MulAdd(tap, Get(table_.run_weights[k] + i), sum);
       }
       hwy::Prefetch(y + i + pitch);
-      StoreSome(sum, y + i, count - i);
+      StoreSome(sum, y + i, size - i);
     }
   }
 
   const Problem& p_;
-  const int64_t pitch_;
-  int64_t start_ = 0;
-  int64_t count_ = 0;
-  int64_t rows_ = 0;
-  HWY_ALIGN T positions_[kMaxRank][kMaxPoints];
-  HWY_ALIGN I offsets_[kMaxTaps];  // Negative for a tap that reads a zero.
-  HWY_ALIGN T weights_[kMaxTaps];
-  // With planes, a row is a combination of taps on the outer axes, and has a run for each point.
-  HWY_ALIGN I run_starts_[kMaxTaps / kTaps];
+  TapTable<T, kTaps> table_;
   HWY_ALIGN T runs_[kMaxTaps];
-  HWY_ALIGN I places_[kTaps][kMaxPoints];  // Of the taps in their run; negative if outside.
-  HWY_ALIGN T run_weights_[kTaps][kMaxPoints];
 };
+
+// How many planes a block can span.
+int64_t MaxPlanesPerBlock(const Problem& p) {
+  return std::max<int64_t>(std::min<int64_t>(p.block_size / p.points, INT32_MAX / p.plane), 1);
+}
+
+// For images with so few results that one table should hold several of them.
+template <typename T, int kTaps>
+void SampleAcrossImages(const Problem& p) {
+  const int64_t planes = p.x.dim(0) * p.channels, step = MaxPlanesPerBlock(p);
+  const int64_t grain = step * GrainFor(2 * step * p.points * p.taps);
+  ParallelFor(planes, grain, [&](int64_t begin, int64_t end) HWY_ATTR {
+    Sampler<T, kTaps> sampler(p);
+    for (int64_t plane = begin; plane < end; plane += step) {
+      const int64_t count = std::min(step, end - plane);
+      sampler.SamplePlanes({plane, 0, count * p.points}, plane + count);
+    }
+  });
+}
 
 template <typename T, int kTaps>
 void SampleAsPlanes(const Problem& p) {
-  const int64_t blocks = p.blocks_per_image();
-  const int64_t work = std::min(p.points, p.block_size()) * p.taps * (p.channels + 2);
-  ParallelFor(p.x.dim(0) * blocks, GrainFor(work), [&](int64_t begin, int64_t end) HWY_ATTR {
-    Block<T, kTaps> block(p);
-    for (int64_t i = begin; i < end; ++i) block.SamplePlanes(i / blocks, i % blocks);
-  });
+  const int64_t images = p.x.dim(0), blocks = hwy::DivCeil(p.points, p.block_size);
+  const int64_t results = p.channels * p.points;
+  if (results <= (p.channels == 1 ? p.block_size / 2 : kMinUses * kLanes<T>)) {
+    return SampleAcrossImages<T, kTaps>(p);
+  }
+  // Where the blocks are too few for the threads, those share the channels too.
+  const int64_t work = std::min(p.points, p.block_size) * p.taps * (p.channels + 2);
+  const int64_t wanted = ThreadCount() > 1 ? hwy::DivCeil(4 * ThreadCount(), images * blocks) : 1;
+  const int64_t slices =
+      std::clamp<int64_t>(std::min(wanted, 4 * work / kCopyGrain), 1, p.channels);
+  const int64_t channels = p.channels / slices;
+  const int64_t span = std::clamp<int64_t>(std::max(channels / kMinUses, kLanes<T> / p.points), 1,
+                                           std::min(channels, MaxPlanesPerBlock(p)));
+  const auto run = [&](int64_t begin, int64_t end) HWY_ATTR {
+    Sampler<T, kTaps> sampler(p);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % blocks * p.block_size, part = task / blocks;
+      const int64_t size = span * std::min(p.block_size, p.points - first);
+      sampler.SamplePlanes({part * p.channels / slices, first, size},
+                           (part + 1) * p.channels / slices);
+    }
+  };
+  ParallelFor(images * slices * blocks, GrainFor(4 * work / slices), run);
 }
 
 // Pixels [begin, end) of at most a vector's worth of planes. It may write a few pixels more.
@@ -408,11 +283,12 @@ void SampleAsPixels(const Problem& p) {
       Interleave(p.x.data<T>() + first * p.plane, channels, p.plane, begin, end, pixels);
     });
     std::fill_n(pixels + p.plane * kStep, kStep, 0);
-    T* y = p.y.mutable_data<T>() + first * p.points;
-    const int64_t grain = GrainFor(p.block_size() * (p.taps + kStep));
-    ParallelFor(p.blocks_per_image(), grain, [&](int64_t begin, int64_t end) HWY_ATTR {
-      Block<T, kTaps> block(p);
-      for (int64_t i = begin; i < end; ++i) block.SamplePixels(image, i, pixels, channels, y);
+    const int64_t grain = p.block_size * GrainFor(p.block_size * (p.taps + kStep));
+    ParallelFor(p.points, grain, [&](int64_t begin, int64_t end) HWY_ATTR {
+      Sampler<T, kTaps> sampler(p);
+      for (int64_t i = begin; i < end; i += p.block_size) {
+        sampler.SamplePixels({first, i, std::min(p.block_size, end - i)}, pixels, channels);
+      }
     });
   });
 }
@@ -421,9 +297,14 @@ template <typename T, int kTaps>
 bool SampleWith(const Problem& p) {
   const bool fits_runs = p.x.dim(-1) >= kTaps;
   const bool fits_pixels = p.width == sizeof(T) && p.plane <= kMaxTransposedPixels;
-  // Enough lanes must be filled, and each pixel be read about once.
-  const bool pays = p.channels * (p.plane <= kMaxCachedPixels ? 3 : 2) >= kLanes<T> &&
-                    p.points * std::max<int64_t>(p.taps, 4) >= p.plane;
+  // Enough lanes must be filled, and each pixel be read about once. To copy from cached planes is
+  // so cheap that it takes more of both.
+  const bool is_cached = p.plane <= kMaxCachedPixels;
+  const bool pays =
+      kTaps == 1 && is_cached
+          ? 4 * p.channels >= 3 * hwy::RoundUpTo(p.channels, kLanes<T>) && p.points >= 2 * p.plane
+          : p.channels * (is_cached ? 3 : 2) >= kLanes<T> &&
+                p.points * std::max<int64_t>(p.taps, 4) >= p.plane;
   if (fits_pixels && (pays || !fits_runs)) {
     SampleAsPixels<T, kTaps>(p);
     return true;

@@ -156,6 +156,22 @@ TEST_CASE("GridSample agrees with a naive loop in each layout, on odd and tiny s
   });
 }
 
+TEST_CASE(
+    "GridSample agrees with a naive loop where a block of few points spans planes or images") {
+  Device* device = EACH_DEVICE();
+  using enum DType;
+  std::mt19937 random(6);
+  ForEachOption([&](const GridOptions& options) {
+    for (const DType dtype : {kFloat, kFloat, kDouble, kInt16}) {
+      Ints image = {1 + int64_t(random() % 9), 1 + int64_t(random() % (random() % 2 ? 4 : 45))};
+      for (int axis = random() % 3; axis < 3; ++axis) image.push_back(4 + random() % 5);
+      const int64_t points = 1 + random() % (random() % 2 || image.size() > 4 ? 7 : 90);
+      CheckAgainstNaive(device, RandomTensor(dtype, image, random()),
+                        RandomGrid(kFloat, image, points, random), options);
+    }
+  });
+}
+
 TEST_CASE("an infinite pixel spoils just the points that tap it") {
   Device* device = EACH_DEVICE();
   std::mt19937 random(3);
@@ -180,9 +196,13 @@ TEST_CASE("GridSample tells apart the elements of an axis that is too long for f
 
 TEST_CASE("GridSample has the same bits at any number of threads") {
   std::mt19937 random(4);
-  for (const Ints& image : {Ints{1, 3, 70, 90}, {1, 40, 70, 90}}) {
+  const std::pair<Ints, int64_t> shapes[] = {{{1, 3, 70, 90}, 9000},
+                                             {{1, 40, 70, 90}, 9000},
+                                             {{2, 501, 20, 30}, 50},
+                                             {{3000, 2, 4, 4}, 5}};
+  for (const auto& [image, points] : shapes) {
     const Tensor x = RandomTensor(DType::kFloat, image);
-    const Tensor grid = RandomGrid(DType::kFloat, image, 9000, random);
+    const Tensor grid = RandomGrid(DType::kFloat, image, points, random);
     SetThreadCount(1);
     const Tensor expected = Sample(nullptr, x, grid, {});
     CheckClose(expected, As(DType::kFloat, NaiveSample(x, grid, {})));
