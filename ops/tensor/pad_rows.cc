@@ -2,6 +2,7 @@
 // a few vectors, by a pattern of shuffles that is worked out for one plane and repeated for all.
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "onnx_opt/ops/math/simd_targets.h"
 #include "onnx_opt/ops/parallel.h"
@@ -10,6 +11,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/tensor/pad_rows.cc"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "onnx_opt/ops/math/simd-inl.h"
 
@@ -24,6 +26,7 @@ constexpr int64_t kBytesPerTask = 1 << 18;
 constexpr int64_t kMaxPatternRowBytes = 256;
 constexpr int64_t kMaxPatternBytes = 4 << 10;
 constexpr int64_t kMinPatternUses = 64;
+constexpr bool kHasShuffles = HWY_TARGET != HWY_SSE2;
 
 // Makes each vector of a result from a few vectors of the input.
 template <typename T>
@@ -80,6 +83,53 @@ class Pattern {
   std::vector<int32_t> ends_;
 };
 
+// Pads a row with as few stores as copy it: the first and the last vector of the result are
+// shuffled from the first and the last of the kept elements.
+template <typename T>
+class RowShuffle {
+ public:
+  // Nullopt unless the pads are that narrow. source_of(i) is the kept element for column i of the
+  // result, or -1 for the fill.
+  static std::optional<RowShuffle> Make(int64_t left, int64_t kept, int64_t length,
+                                        absl::FunctionRef<int64_t(int64_t)> source_of) {
+    if (kept < kStep || left > kStep || length - left - kept > kStep) return std::nullopt;
+    RowShuffle row(left, kept, length);
+    for (int i = 0; i < 2 * kStep; ++i) {
+      const int64_t source = source_of(i < kStep ? i : length - 2 * kStep + i);
+      if (source >= kStep && source < kept - kStep) return std::nullopt;
+      row.lanes_[i] = source < kStep ? source : source - kept + 2 * kStep;
+    }
+    return row;
+  }
+
+  HWY_INLINE void Apply(const T* from, Vector<T> fill, T* to) const {
+    constexpr hn::ScalableTag<T> kTag;
+    const Vector<T> first = hn::LoadU(kTag, from), last = hn::LoadU(kTag, from + kept_ - kStep);
+    const auto shuffled = [&](const Lane* wanted) HWY_ATTR {
+      const auto lanes = hn::LoadU(hn::ScalableTag<Lane>(), wanted);
+      const auto indices = hn::IndicesFromVec(kTag, lanes & Splat<Lane>(2 * kStep - 1));
+      return hn::IfThenElse(hn::RebindMask(kTag, hn::IsNegative(lanes)), fill,
+                            hn::TwoTablesLookupLanes(kTag, first, last, indices));
+    };
+    hn::StoreU(shuffled(lanes_), kTag, to);
+    for (int64_t i = kStep; i < length_ - kStep; i += kStep) {
+      const int64_t source = std::min(i - left_, kept_ - kStep);
+      hn::StoreU(hn::LoadU(kTag, from + source), kTag, to + left_ + source);
+    }
+    hn::StoreU(shuffled(lanes_ + kStep), kTag, to + length_ - kStep);
+  }
+
+ private:
+  using Lane = hwy::MakeSigned<T>;
+  static constexpr int64_t kStep = kLanes<T>;
+
+  RowShuffle(int64_t left, int64_t kept, int64_t length)
+      : left_(left), kept_(kept), length_(length) {}
+
+  int64_t left_, kept_, length_;
+  Lane lanes_[2 * kStep] = {};
+};
+
 template <typename T>
 class Padder {
  public:
@@ -113,14 +163,18 @@ class Padder {
     }
     if constexpr (kIsNumber) {
       const int64_t plane = rows_.padded() * length_;
-      const bool has_shuffles = HWY_TARGET != HWY_SSE2;
-      if (has_shuffles && length_ * sizeof(T) <= kMaxPatternRowBytes &&
+      if (kHasShuffles && length_ * sizeof(T) <= kMaxPatternRowBytes &&
           plane * sizeof(T) <= kMaxPatternBytes && size_ >= kMinPatternUses * plane &&
           rows_.size * columns_.size * group_ <= INT32_MAX) {
         return PadPlanes(plane);
       }
-      ParallelFor(size_ / length_, kGrain / length_,
-                  [&](int64_t begin, int64_t end) HWY_ATTR { PadRows(begin, end); });
+      std::optional<RowShuffle<T>> shuffle;
+      if (kHasShuffles && size_ >= kMinPatternUses * length_) {
+        shuffle = RowShuffle<T>::Make(left_, kept_, length_, [&](int64_t i) { return KeptFor(i); });
+      }
+      ParallelFor(size_ / length_, kGrain / length_, [&](int64_t begin, int64_t end) HWY_ATTR {
+        shuffle ? ShuffleRows(*shuffle, begin, end) : PadRows(begin, end);
+      });
     }
   }
 
@@ -136,6 +190,12 @@ class Padder {
 
   int64_t SourceOfColumn(int64_t column) const {
     return columns_.Source(column / group_, mode_) * group_ + column % group_;
+  }
+
+  // Which of a row's kept elements a column of the result holds; -1 for the fill.
+  int64_t KeptFor(int64_t column) const {
+    if (column >= left_ && column < left_ + kept_) return column - left_;
+    return edges_.empty() ? -1 : edges_[column < left_ ? column : column - kept_] - cropped_;
   }
 
   // These two give where in the input it starts, or -1 if it is all fill.
@@ -188,11 +248,8 @@ class Padder {
     for (int64_t row = 0, *to = sources.data(); row < rows_.padded(); ++row) {
       const int64_t source = SourceOfRow(0, row);
       for (int64_t i = 0; i < length_; ++i) {
-        const bool is_kept = i >= left_ && i < left_ + kept_;
-        const int64_t column = is_kept          ? cropped_ + i - left_
-                               : edges_.empty() ? -1
-                                                : edges_[i < left_ ? i : i - kept_];
-        *to++ = source < 0 || column < 0 ? -1 : source + column;
+        const int64_t column = KeptFor(i);
+        *to++ = source < 0 || column < 0 ? -1 : source + cropped_ + column;
       }
     }
     const Pattern<T> pattern(std::move(sources), rows_.size * columns_.size * group_);
@@ -206,51 +263,65 @@ class Padder {
                 });
   }
 
+  // Calls visit(source, out) for rows [begin, end) of the result.
+  template <typename Visitor>
+  HWY_INLINE void ForEachRow(int64_t begin, int64_t end, Visitor visit) const {
+    const int64_t height = rows_.padded();
+    T* out = to_ + begin * length_;
+    for (int64_t plane = begin / height; plane * height < end; ++plane) {
+      const int64_t plane_source = SourceOfPlane(plane);
+      const int64_t last = std::min(height, end - plane * height);
+      for (int64_t row = std::max<int64_t>(begin - plane * height, 0); row < last;
+           ++row, out += length_) {
+        visit(SourceOfRow(plane_source, row), out);
+      }
+    }
+  }
+
+  HWY_FLATTEN void ShuffleRows(const RowShuffle<T>& given, int64_t begin, int64_t end) const {
+    // No store can alias a local, so the fields of these stay in registers.
+    const Padder p = *this;
+    const RowShuffle<T> shuffle = given;
+    const Vector<T> fill = Splat(p.fill_);
+    p.ForEachRow(begin, end, [&](int64_t source, T* out) HWY_ATTR {
+      source < 0 ? p.Fill(out, p.length_) : shuffle.Apply(p.from_ + source + p.cropped_, fill, out);
+    });
+  }
+
   // Moves whole vectors. What spills over the end of one piece is overwritten by the next, so only
   // the rows near the end of the input or of this range need care.
   HWY_FLATTEN void PadRows(int64_t begin, int64_t end) const {
     constexpr hn::ScalableTag<T> kTag;
-    const Padder p = *this;  // No store can alias a local, so this one's fields stay in registers.
+    const Padder p = *this;
     const int64_t* edges = edges_.data();
     const Vector<T> fill = Splat(p.fill_);
     const auto spread = [&](T* to, int64_t count) HWY_ATTR {
       for (int64_t i = 0; i < count; i += kStep) hn::StoreU(fill, kTag, to + i);
     };
-    const int64_t right = p.length_ - p.left_ - p.kept_, height = p.rows_.padded();
+    const int64_t right = p.length_ - p.left_ - p.kept_;
     const int64_t last_safe_source = p.source_size_ - p.cropped_ - hwy::RoundUpTo(p.kept_, kStep);
     const int64_t safe_end = std::max(begin, end - hwy::DivCeil(kStep, p.length_));
-    T* out = p.to_ + begin * p.length_;
-    for (int64_t plane = begin / height; plane * height < safe_end; ++plane) {
-      const int64_t plane_source = p.SourceOfPlane(plane);
-      const int64_t last = std::min(height, safe_end - plane * height);
-      for (int64_t row = std::max<int64_t>(begin - plane * height, 0); row < last;
-           ++row, out += p.length_) {
-        const int64_t source = p.SourceOfRow(plane_source, row);
-        if (source < 0) {
-          spread(out, p.length_);
-          continue;
-        }
-        if (HWY_UNLIKELY(source > last_safe_source)) {
-          PadExactly(out - p.to_, out - p.to_ + p.length_);
-          continue;
-        }
-        const T* in = p.from_ + source;
-        T* middle = out + p.left_;
-        if (p.mode_ == PadMode::kConstant) {
-          spread(out, p.left_);
-        } else {
-          for (int64_t i = 0; i < p.left_; ++i) out[i] = in[edges[i]];
-        }
-        for (int64_t i = 0; i < p.kept_; i += kStep) {
-          hn::StoreU(hn::LoadU(kTag, in + p.cropped_ + i), kTag, middle + i);
-        }
-        if (p.mode_ == PadMode::kConstant) {
-          spread(middle + p.kept_, right);
-        } else {
-          for (int64_t i = 0; i < right; ++i) middle[p.kept_ + i] = in[edges[p.left_ + i]];
-        }
+    p.ForEachRow(begin, safe_end, [&](int64_t source, T* out) HWY_ATTR {
+      if (source < 0) return spread(out, p.length_);
+      if (HWY_UNLIKELY(source > last_safe_source)) {
+        return PadExactly(out - p.to_, out - p.to_ + p.length_);
       }
-    }
+      const T* in = p.from_ + source;
+      T* middle = out + p.left_;
+      if (p.mode_ == PadMode::kConstant) {
+        spread(out, p.left_);
+      } else {
+        for (int64_t i = 0; i < p.left_; ++i) out[i] = in[edges[i]];
+      }
+      for (int64_t i = 0; i < p.kept_; i += kStep) {
+        hn::StoreU(hn::LoadU(kTag, in + p.cropped_ + i), kTag, middle + i);
+      }
+      if (p.mode_ == PadMode::kConstant) {
+        spread(middle + p.kept_, right);
+      } else {
+        for (int64_t i = 0; i < right; ++i) middle[p.kept_ + i] = in[edges[p.left_ + i]];
+      }
+    });
     PadExactly(safe_end * length_, end * length_);
   }
 

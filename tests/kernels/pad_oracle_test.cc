@@ -118,6 +118,21 @@ TEST_CASE(
   CheckAgainstNaive(device, DType::kFloat, Ints(10, 1), pads, mode, random);
 }
 
+TEST_CASE("Pad agrees with a naive loop on many rows of about a vector or a few") {
+  Device* device = EACH_DEVICE();
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 160; ++trial) {
+    const DType dtype = kWidths[trial / 4 % 4];
+    // Sizes and pads lie around the lengths of the vectors of each instruction set.
+    const int64_t lanes = (16 << random() % 3) / ElementSize(dtype);
+    const auto near = [&](int64_t size) { return size - 1 + int64_t(random() % 3); };
+    const auto pad = [&] { return random() % 4 == 0 ? -1 : near(random() % 3 == 0 ? lanes : 1); };
+    const int64_t width = near(lanes * (1 + random() % 4)) + 2, group = trial % 5 == 0 ? 3 : 1;
+    CheckAgainstNaive(device, dtype, {66, width, group}, {1, pad(), 0, 2, pad(), 0},
+                      PadMode(trial % 4), random);
+  }
+}
+
 TEST_CASE("a GPU's division by multiplying is exact") {
   for (const int32_t divisor :
        {1, 2, 3, 7, 14, 16, 641, 65537, 1 << 30, (1 << 30) + 1, INT32_MAX}) {
