@@ -2,6 +2,8 @@ load("//tools/build:rules.bzl", "onnx_opt_library")
 
 onnx_opt_library(
     name = "ops",
+    # At -O2, GCC vectorizes only the loops whose length it knows.
+    copts = ["-ftree-vectorize"],
     visibility = ["//visibility:public"],
     deps = [
         "//ir",

@@ -16,14 +16,16 @@
 namespace onnx_opt {
 namespace {
 
-// Numbers pass through a buffer of one of three wide types, which holds each of them exactly.
+// Numbers pass through one of five wide types, the narrowest that holds each of them exactly.
 constexpr int64_t kBufferSize = 512;
 
 template <typename Visitor>
 void VisitWideType(DType dtype, Visitor visit) {
+  if (dtype == DType::kFloat) return visit(float{});
   if (IsFloat(dtype)) return visit(double{});
   if (dtype == DType::kUint64) return visit(uint64_t{});
-  return visit(int64_t{});
+  if (dtype == DType::kInt64 || dtype == DType::kUint32) return visit(int64_t{});
+  return visit(int32_t{});
 }
 
 // Visits the C++ type in which an integer, a float or a double is stored.
@@ -62,19 +64,33 @@ To Narrow(From value) {
   }
 }
 
+// As many elements as the buffer holds. It is not used if they are of the wide type already.
 template <typename Wide>
-void Read(const Tensor& from, int64_t begin, std::span<Wide> values) {
+std::span<const Wide> Read(const Tensor& from, int64_t begin, std::span<Wide> buffer) {
   const DType dtype = from.dtype();
-  if (!IsMinifloat(dtype)) {
-    return VisitStoredType(dtype, [&]<typename T>(T) {
-      std::copy_n(from.data<T>() + begin, values.size(), values.begin());
+  if (dtype == kDTypeOf<Wide>) return {from.data<Wide>() + begin, buffer.size()};
+  if constexpr (std::is_same_v<Wide, double>) {
+    const bool is_byte = ElementSize(dtype) == 1;
+    for (int64_t i = begin; Wide& value : buffer) {
+      value = DecodeMinifloat(dtype, is_byte ? from.data<uint8_t>()[i] : from.data<uint16_t>()[i]);
+      ++i;
+    }
+  } else {
+    VisitStoredType(dtype, [&]<typename T>(T) {
+      if constexpr (std::is_integral_v<T> && std::is_integral_v<Wide> &&
+                    2 * sizeof(T) <= sizeof(Wide)) {
+        std::copy_n(from.data<T>() + begin, buffer.size(), buffer.begin());
+      }
     });
   }
-  const bool is_byte = ElementSize(dtype) == 1;
-  for (int64_t i = begin; Wide& value : values) {
-    value = DecodeMinifloat(dtype, is_byte ? from.data<uint8_t>()[i] : from.data<uint16_t>()[i]);
-    ++i;
-  }
+  return buffer;
+}
+
+template <typename Real>
+bool FitInt32(std::span<const Real> values) {
+  int outliers = 0;
+  for (const Real value : values) outliers += !(std::abs(value) < static_cast<Real>(0x1p31));
+  return outliers == 0;
 }
 
 template <typename Wide>
@@ -83,7 +99,7 @@ void Write(std::span<const Wide> values, Tensor& to, int64_t begin, CastOptions 
   const auto store = [&]<typename T>(T, auto convert) {
     std::transform(values.begin(), values.end(), to.mutable_data<T>() + begin, convert);
   };
-  if (dtype == DType::kBool) return store(bool{}, [](Wide value) { return value != 0; });
+  if (dtype == DType::kBool) return store(uint8_t{}, [](Wide value) { return value != 0; });
   if (IsMinifloat(dtype)) {
     const auto encode = [&](Wide value) { return EncodeMinifloat(dtype, value, options); };
     return ElementSize(dtype) == 1 ? store(uint8_t{}, encode) : store(uint16_t{}, encode);
@@ -96,8 +112,14 @@ void Write(std::span<const Wide> values, Tensor& to, int64_t begin, CastOptions 
       return (is_unsigned ? high : static_cast<int8_t>(high)) >> spare_bits;
     });
   }
-  VisitStoredType(
-      dtype, [&]<typename T>(T type) { store(type, [](Wide value) { return Narrow<T>(value); }); });
+  VisitStoredType(dtype, [&]<typename T>(T type) {
+    if constexpr (std::is_integral_v<T> && std::is_floating_point_v<Wide>) {
+      // Without Narrow()'s branches, the compiler can vectorize.
+      if (FitInt32(values))
+        return store(type, [](Wide value) { return static_cast<int32_t>(value); });
+    }
+    store(type, [](Wide value) { return Narrow<T>(value); });
+  });
 }
 
 void ConvertNumbers(const Tensor& from, Tensor& to, int64_t begin, int64_t end,
@@ -109,9 +131,8 @@ void ConvertNumbers(const Tensor& from, Tensor& to, int64_t begin, int64_t end,
   VisitWideType(from.dtype(), [&]<typename Wide>(Wide) {
     std::array<Wide, kBufferSize> buffer;
     for (int64_t at = begin; at < end; at += kBufferSize) {
-      const std::span<Wide> values(buffer.data(), std::min(kBufferSize, end - at));
-      Read(from, at, values);
-      Write<Wide>(values, to, at, options);
+      const size_t count = std::min(kBufferSize, end - at);
+      Write(Read<Wide>(from, at, {buffer.data(), count}), to, at, options);
     }
   });
 }
@@ -127,9 +148,9 @@ std::string Format(T value) {
 
 void FormatNumbers(const Tensor& from, Tensor& to) {
   const bool fits_float = IsFloat(from.dtype()) && from.dtype() != DType::kDouble;
-  VisitWideType(from.dtype(), [&]<typename Wide>(Wide value) {
+  VisitWideType(from.dtype(), [&]<typename Wide>(Wide buffer) {
     for (int64_t i = 0; i < from.size(); ++i) {
-      Read<Wide>(from, i, {&value, 1});
+      const Wide value = Read<Wide>(from, i, {&buffer, 1})[0];
       to.mutable_data<std::string>()[i] = fits_float ? Format<float>(value) : Format(value);
     }
   });

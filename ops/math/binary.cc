@@ -54,60 +54,103 @@ absl::Status InferPRelu(InferContext& c) {
 // y = function(a, b)
 template <typename T, typename Y = T, typename Function>
 absl::Status Zip(const Tensor& a, const Tensor& b, Tensor& y, Function function) {
-  ForEachBroadcastRow(y.dims(), {a.dims(), b.dims()}, [&](const BroadcastRow& given) {
-    const BroadcastRow row = given;  // A copy cannot alias the output.
-    const T* left = a.data<T>();
-    const T* right = b.data<T>();
+  ForEachBroadcastRow(y.dims(), {a.dims(), b.dims()}, [&](const BroadcastRow& row) {
+    const T* left = a.data<T>() + row.offsets[0];
+    const T* right = b.data<T>() + row.offsets[1];
     Y* out = y.mutable_data<Y>() + row.begin;
-    for (int64_t i = 0; i < row.size; ++i)
-      out[i] = function(left[row.at(0, i)], right[row.at(1, i)]);
+    const int64_t size = row.size;
+    // Each of these loops is simple enough for the compiler to vectorize.
+    if (row.steps[1] == 0) {
+      const T fixed = *right;
+      if (row.steps[0] == 0) return void(std::fill_n(out, size, function(*left, fixed)));
+      for (int64_t i = 0; i < size; ++i) out[i] = function(left[i], fixed);
+    } else if (row.steps[0] == 0) {
+      const T fixed = *left;
+      for (int64_t i = 0; i < size; ++i) out[i] = function(fixed, right[i]);
+    } else {
+      for (int64_t i = 0; i < size; ++i) out[i] = function(left[i], right[i]);
+    }
   });
   return absl::OkStatus();
 }
 
-// Floats go through the kernel that `pick` takes from RowKernels, integers through `on_integers`.
-template <typename Pick, typename Function>
-absl::Status ZipNumbers(const Tensor& a, const Tensor& b, Tensor& y, Pick pick,
-                        Function on_integers) {
-  return VisitNumber(a.dtype(), [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      return Zip<T>(a, b, y, on_integers);
-    } else {
-      const auto kernel = pick(SimdRows<T>());
-      ForEachBroadcastRow(y.dims(), {a.dims(), b.dims()}, [&](const BroadcastRow& row) {
-        kernel(a.data<T>() + row.offsets[0], row.steps[0], b.data<T>() + row.offsets[1],
-               row.steps[1], y.mutable_data<T>() + row.begin, row.size);
-      });
-      return absl::OkStatus();
-    }
+// The operation on integers in which they wrap around. It serves signed and unsigned ones.
+template <typename Function>
+absl::Status ZipBits(const Tensor& a, const Tensor& b, Tensor& y) {
+  if (a.dtype() == DType::kInt32) return Zip<uint32_t>(a, b, y, Function());
+  const bool is_wide = a.dtype() == DType::kInt64 || a.dtype() == DType::kUint64;
+  return is_wide ? Zip<uint64_t>(a, b, y, Function()) : WrongDType(a.dtype());
+}
+
+template <typename Function>
+absl::Status ZipIntegers(const Tensor& a, const Tensor& b, Tensor& y) {
+  return VisitWord(a.dtype(), [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) return Zip<T>(a, b, y, Function());
+    return WrongDType(a.dtype());
   });
 }
 
+using Combine = absl::Status (*)(const Tensor&, const Tensor&, Tensor&);
+
+// Floats go through the kernel that `pick` takes from RowKernels, integers through `on_integers`.
+template <typename Pick>
+absl::Status ZipNumbers(const Tensor& a, const Tensor& b, Tensor& y, Pick pick,
+                        Combine on_integers) {
+  if (!IsFloat(a.dtype())) return on_integers(a, b, y);
+  const auto zip = [&]<typename T>(T) {
+    const auto kernel = pick(SimdRows<T>());
+    ForEachBroadcastRow(y.dims(), {a.dims(), b.dims()}, [&](const BroadcastRow& row) {
+      kernel(a.data<T>() + row.offsets[0], row.steps[0], b.data<T>() + row.offsets[1], row.steps[1],
+             y.mutable_data<T>() + row.begin, row.size);
+    });
+    return absl::OkStatus();
+  };
+  if (a.dtype() == DType::kFloat) return zip(float{});
+  return a.dtype() == DType::kDouble ? zip(double{}) : WrongDType(a.dtype());
+}
+
+using Smaller = decltype([](auto p, auto q) { return q < p ? q : p; });
+using Larger = decltype([](auto p, auto q) { return q > p ? q : p; });
+
 absl::Status Min(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.min; }, std::ranges::min);
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.min; }, ZipIntegers<Smaller>);
 }
 
 absl::Status Max(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.max; }, std::ranges::max);
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.max; }, ZipIntegers<Larger>);
 }
 
 absl::Status CheckDivisor(const Tensor& b) {
-  if (IsInteger(b.dtype()) && std::ranges::count(b.elements<uint64_t>(), 0) > 0) {
-    return Invalid("integer division by zero");
-  }
-  return absl::OkStatus();
+  const auto has_zero = [&]<typename T>(T zero) {
+    return std::ranges::count(b.elements<T>(), zero);
+  };
+  if (!IsInteger(b.dtype())) return absl::OkStatus();
+  const bool fails = b.dtype() == DType::kInt32 ? has_zero(int32_t{}) : has_zero(int64_t{});
+  return fails ? Invalid("integer division by zero") : absl::OkStatus();
 }
 
-// The lowest int64 divided by -1 would trap.
+// The lowest integer divided by -1 would trap.
 template <typename T>
 bool IsMinusOne(T divisor) {
   return std::is_signed_v<T> && divisor == static_cast<T>(-1);
 }
 
+using Quotient = decltype([]<typename T>(T p, T q) -> T {
+  return IsMinusOne(q) ? -static_cast<Wrapping<T>>(p) : p / q;
+});
+
 template <typename Compare>
 absl::Status CompareNumbers(const Tensor& a, const Tensor& b, Tensor& y) {
-  return VisitNumber(a.dtype(), [&]<typename T>(T) { return Zip<T, bool>(a, b, y, Compare()); });
+  return VisitWord(a.dtype(), [&]<typename T>(T) { return Zip<T, uint8_t>(a, b, y, Compare()); });
 }
+
+template <Combine kCombine>
+absl::Status Swapped(const Tensor& a, const Tensor& b, Tensor& y) {
+  return kCombine(b, a, y);
+}
+
+constexpr Combine kLess = CompareNumbers<std::less<>>;
+constexpr Combine kLessOrEqual = CompareNumbers<std::less_equal<>>;
 
 template <typename Function>
 absl::Status Logic(const Tensor& a, const Tensor& b, Tensor& y) {
@@ -121,12 +164,6 @@ absl::Status Equal(const Tensor& a, const Tensor& b, Tensor& y) {
   return CompareNumbers<std::equal_to<>>(a, b, y);
 }
 
-template <typename Function>
-absl::Status Bitwise(const Tensor& a, const Tensor& b, Tensor& y) {
-  if (!IsInteger(a.dtype())) return WrongDType(a.dtype());
-  return Zip<uint64_t>(a, b, y, Function());
-}
-
 uint64_t IntegerPower(uint64_t base, uint64_t exponent) {
   uint64_t power = 1;
   for (; exponent > 0; exponent /= 2, base *= base) {
@@ -136,13 +173,15 @@ uint64_t IntegerPower(uint64_t base, uint64_t exponent) {
 }
 
 absl::Status Power(const Tensor& a, const Tensor& b, Tensor& y) {
-  if (a.dtype() == DType::kFloat && b.dtype() == DType::kFloat) {
+  if (IsFloat(a.dtype()) && b.size() == 1) {
     // The squares and cubes of normalizations and Gelu.
-    const float exponent = b.size() == 1 ? *b.data<float>() : 0;
-    if (exponent != 2 && exponent != 3) return Zip<float>(a, b, y, powf);
-    RETURN_IF_ERROR(MultiplyInto(a, a, y));
-    return exponent == 2 ? absl::OkStatus() : MultiplyInto(y, a, y);
+    ASSIGN_OR_RETURN(const Tensor only, Convert(b, DType::kDouble));
+    if (const double exponent = *only.data<double>(); exponent == 2 || exponent == 3) {
+      RETURN_IF_ERROR(MultiplyInto(a, a, y));
+      return exponent == 2 ? absl::OkStatus() : MultiplyInto(y, a, y);
+    }
   }
+  if (a.dtype() == DType::kFloat && b.dtype() == DType::kFloat) return Zip<float>(a, b, y, powf);
   if (IsInteger(a.dtype()) && IsInteger(b.dtype())) {
     return Zip<int64_t>(a, b, y, [is_signed = !IsUnsigned(b.dtype())](int64_t p, int64_t q) {
       return is_signed && q < 0 && p != 1 && p != -1 ? 0 : IntegerPower(p, q);
@@ -155,10 +194,12 @@ absl::Status Power(const Tensor& a, const Tensor& b, Tensor& y) {
   return ConvertInto(power, y);
 }
 
+using Leaky = decltype([]<typename T>(T v, T slope) -> T {
+  return static_cast<Wrapping<T>>(v) * (v > 0 ? 1 : slope);
+});
+
 absl::Status PRelu(const Tensor& x, const Tensor& slope, Tensor& y) {
-  return VisitNumber(x.dtype(), [&]<typename T>(T) {
-    return Zip<T>(x, slope, y, [](T v, Wrapping<T> factor) { return v * (v < T{0} ? factor : 1); });
-  });
+  return ZipNumbers(x, slope, y, [](auto& rows) { return rows.leak; }, ZipIntegers<Leaky>);
 }
 
 // Input `i` under dims that broadcast to the output's. Old opsets align them at a given axis.
@@ -178,8 +219,6 @@ absl::StatusOr<Tensor> Operand(KernelContext& c, int i) {
   return operand;
 }
 
-using Combine = absl::Status (*)(const Tensor&, const Tensor&, Tensor&);
-
 // Combines the inputs from left to right.
 absl::Status Fold(KernelContext& c, Combine combine) {
   Tensor& y = c.output(0);
@@ -192,9 +231,9 @@ absl::Status Fold(KernelContext& c, Combine combine) {
   return absl::OkStatus();
 }
 
-template <Combine kCombine>
+template <Combine kCombine, DType (*kWiden)(DType) = WidenToWord>
 absl::Status RunFold(KernelContext& c) {
-  return RunConverted(c, Widen, [](KernelContext& wide) { return Fold(wide, kCombine); });
+  return RunConverted(c, kWiden, [](KernelContext& wide) { return Fold(wide, kCombine); });
 }
 
 template <typename T>
@@ -206,7 +245,7 @@ absl::Status RunMean(KernelContext& c) {
 absl::Status RunMod(KernelContext& c) {
   RETURN_IF_ERROR(CheckDivisor(c.input(1)));
   const bool truncates = c.node().GetInt("fmod", 0) != 0;
-  return VisitNumber(c.input(0).dtype(), [&]<typename T>(T) {
+  return VisitWord(c.input(0).dtype(), [&]<typename T>(T) {
     return Zip<T>(c.input(0), c.input(1), c.output(0), [&](T p, T q) {
       T rest;
       if constexpr (std::is_integral_v<T>) {
@@ -224,9 +263,12 @@ absl::Status RunBitShift(KernelContext& c) {
   const std::string_view direction = c.node().GetString("direction", "");
   const bool left = direction == "LEFT";
   if (!left && direction != "RIGHT") return Invalid("direction ", Quote(direction), " is unknown");
-  return Zip<uint64_t>(c.input(0), c.input(1), c.output(0), [&](uint64_t x, uint64_t bits) {
-    return bits >= 64 ? 0 : left ? x << bits : x >> bits;
-  });
+  const auto shift = [left]<typename T>(T x, T bits) -> T {
+    return bits >= 8 * sizeof(T) ? 0 : left ? x << bits : x >> bits;
+  };
+  return c.input(0).dtype() == DType::kInt32
+             ? Zip<uint32_t>(c.input(0), c.input(1), c.output(0), shift)
+             : Zip<uint64_t>(c.input(0), c.input(1), c.output(0), shift);
 }
 
 template <typename T>
@@ -267,10 +309,10 @@ constexpr OpDef kOldestOps[] = {
     Binary("Sub", 7, kElementwise, InferArithmetic, RunFold<SubtractInto>),
     Binary("Mul", 7, kSymmetric, InferArithmetic, RunFold<MultiplyInto>),
     Binary("Div", 7, kElementwise, InferArithmetic, RunFold<DivideInto>),
-    Binary("Pow", 7, kElementwise, InferPow, RunFold<Power>),
+    Binary("Pow", 7, kElementwise, InferPow, RunFold<Power, Widen>),
     Binary("Equal", 7, kSymmetric, InferComparison, RunFold<Equal>),
-    Binary("Less", 7, kElementwise, InferComparison, RunFold<CompareNumbers<std::less<>>>),
-    Binary("Greater", 7, kElementwise, InferComparison, RunFold<CompareNumbers<std::greater<>>>),
+    Binary("Less", 7, kElementwise, InferComparison, RunFold<kLess>),
+    Binary("Greater", 7, kElementwise, InferComparison, RunFold<Swapped<kLess>>),
     Binary("And", 7, kSymmetric, InferComparison, RunFold<Logic<std::bit_and<>>>),
     Binary("Or", 7, kSymmetric, InferComparison, RunFold<Logic<std::bit_or<>>>),
     Binary("Xor", 7, kSymmetric, InferComparison, RunFold<Logic<std::bit_xor<>>>),
@@ -281,15 +323,13 @@ constexpr OpDef kOldestOps[] = {
 };
 
 constexpr OpDef kNewerOps[] = {
-    Binary("Mod", 10, kElementwise, InferArithmetic, Widened<RunMod>),
-    Binary("LessOrEqual", 12, kElementwise, InferComparison,
-           RunFold<CompareNumbers<std::less_equal<>>>),
-    Binary("GreaterOrEqual", 12, kElementwise, InferComparison,
-           RunFold<CompareNumbers<std::greater_equal<>>>),
-    Binary("BitwiseAnd", 18, kSymmetric, InferArithmetic, RunFold<Bitwise<std::bit_and<>>>),
-    Binary("BitwiseOr", 18, kSymmetric, InferArithmetic, RunFold<Bitwise<std::bit_or<>>>),
-    Binary("BitwiseXor", 18, kSymmetric, InferArithmetic, RunFold<Bitwise<std::bit_xor<>>>),
-    Binary("BitShift", 11, kElementwise, InferArithmetic, Widened<RunBitShift>),
+    Binary("Mod", 10, kElementwise, InferArithmetic, Widened<RunMod, WidenToWord>),
+    Binary("LessOrEqual", 12, kElementwise, InferComparison, RunFold<kLessOrEqual>),
+    Binary("GreaterOrEqual", 12, kElementwise, InferComparison, RunFold<Swapped<kLessOrEqual>>),
+    Binary("BitwiseAnd", 18, kSymmetric, InferArithmetic, RunFold<ZipBits<std::bit_and<>>>),
+    Binary("BitwiseOr", 18, kSymmetric, InferArithmetic, RunFold<ZipBits<std::bit_or<>>>),
+    Binary("BitwiseXor", 18, kSymmetric, InferArithmetic, RunFold<ZipBits<std::bit_xor<>>>),
+    Binary("BitShift", 11, kElementwise, InferArithmetic, Widened<RunBitShift, WidenToWord>),
     // Not kElementwise, as only the slope is broadcast.
     Binary("PRelu", 1, kNoTraits, InferPRelu, RunFold<PRelu>),
     {"Where", "", 9, 3, 3, kElementwise, InferWhere, UnlessEmpty<RunWhere>},
@@ -310,22 +350,20 @@ constexpr auto kOps = [] {
 }  // namespace
 
 absl::Status AddInto(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.add; }, std::plus<uint64_t>());
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.add; }, ZipBits<std::plus<>>);
 }
 
 absl::Status MultiplyInto(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.multiply; }, std::multiplies<uint64_t>());
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.multiply; }, ZipBits<std::multiplies<>>);
 }
 
 absl::Status SubtractInto(const Tensor& a, const Tensor& b, Tensor& y) {
-  return ZipNumbers(a, b, y, [](auto& rows) { return rows.subtract; }, std::minus<uint64_t>());
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.subtract; }, ZipBits<std::minus<>>);
 }
 
 absl::Status DivideInto(const Tensor& a, const Tensor& b, Tensor& y) {
   RETURN_IF_ERROR(CheckDivisor(b));
-  return ZipNumbers(
-      a, b, y, [](auto& rows) { return rows.divide; },
-      []<typename T>(T p, T q) -> T { return IsMinusOne(q) ? -static_cast<uint64_t>(p) : p / q; });
+  return ZipNumbers(a, b, y, [](auto& rows) { return rows.divide; }, ZipIntegers<Quotient>);
 }
 
 std::span<const OpDef> BinaryOps() { return kOps; }

@@ -100,6 +100,11 @@ DType Widen(DType dtype) {
   return IsInteger(dtype) ? DType::kInt64 : dtype;
 }
 
+DType WidenToWord(DType dtype) {
+  const bool fits = dtype == DType::kInt32 || (IsInteger(dtype) && BitWidth(dtype) < 32);
+  return fits ? DType::kInt32 : Widen(dtype);
+}
+
 absl::Status RunOnFloats(KernelContext& c, Kernel for_float, Kernel for_double, FirstOutput first) {
   if (!IsFloat(c.input(0).dtype())) return WrongDType(c.input(0).dtype());
   const DType working = Widen(c.input(0).dtype());

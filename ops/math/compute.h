@@ -16,7 +16,7 @@ int64_t SizeOf(std::span<const int64_t> dims);
 
 using Kernel = absl::Status (*)(KernelContext&);
 
-// Only the recurrent operators may leave it out.
+// Few operators may leave it out.
 enum class FirstOutput { kRequired, kOptional };
 
 // Runs `kernel` with each input and output in the element type that `working_type` gives for it.
@@ -33,9 +33,13 @@ absl::Status UnlessEmpty(KernelContext& c) {
 // float for narrower floats, int64 for integers other than uint64, else the type itself.
 DType Widen(DType dtype);
 
-template <Kernel kKernel>
+// The same, but int32 for the integers that it holds. For kernels so light that converting would
+// take most of their time.
+DType WidenToWord(DType dtype);
+
+template <Kernel kKernel, DType (*kWiden)(DType) = Widen>
 absl::Status Widened(KernelContext& c) {
-  return RunConverted(c, Widen, kKernel);
+  return RunConverted(c, kWiden, kKernel);
 }
 
 // All floating-point tensors become double if input 0 is double, and otherwise float.
@@ -64,9 +68,16 @@ absl::Status VisitNumber(DType dtype, Visitor visit) {
   }
 }
 
+// The same after WidenToWord().
+template <typename Visitor>
+absl::Status VisitWord(DType dtype, Visitor visit) {
+  return dtype == DType::kInt32 ? visit(int32_t{}) : VisitNumber(dtype, visit);
+}
+
 // The type in which to add and multiply a widened number so that integers wrap around.
 template <typename T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+using Wrapping =
+    std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
 
 // Fails if the input is present and has other dims.
 absl::Status RequireDims(const KernelContext& c, int input, const Ints& dims);

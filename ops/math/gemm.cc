@@ -48,6 +48,15 @@ class Multiplier {
     // Every element is summed in the same order however C is cut, so the cut can suit the threads.
     const int64_t threads = 1.0 * p_.m * p_.n * p_.k < 2 * kProductWorkPerTask ? 1 : ThreadCount();
     const int64_t panels = hwy::DivCeil(p_.n, kPanelWidth);
+    if constexpr (kGroup == 1) {
+      // One row of A uses each element of B once, so B is read in place. The sums are a tile's.
+      if (p_.m == 1) {
+        const int64_t width = std::min(hwy::DivCeil(panels, threads) * kPanelWidth, kMaxRowWidth);
+        return ParallelFor(p_.n, width, [&](int64_t begin, int64_t end) {
+          p_.b.column_stride == 1 ? RunRow({begin, end}) : RunRowByColumns({begin, end});
+        });
+      }
+    }
     const int64_t blocks = hwy::DivCeil(panels, kBlockWidth / kPanelWidth);
     const int64_t column_parts = std::min<int64_t>(panels, hwy::RoundUpTo(blocks, threads));
     const int64_t tiles = hwy::DivCeil(p_.m, kTileRows);
@@ -68,6 +77,8 @@ class Multiplier {
   static constexpr int64_t kGroup = std::is_same_v<T, Sum> ? 1 : sizeof(Sum);
   static constexpr int64_t kPanelWidth = kTileVectors * kLanes<Sum>;
   static constexpr int64_t kBlockWidth = kBlockBytes / sizeof(Sum);
+  // So many sums stay in the first-level cache.
+  static constexpr int64_t kMaxRowWidth = (16 << 10) / sizeof(Sum);
 
   struct Range {
     int64_t begin;
@@ -160,6 +171,19 @@ class Multiplier {
     }
   }
 
+  // `count` rows from `row`, of the first of `columns`, where B is stored column by column.
+  HWY_INLINE void LoadSquare(int64_t row, int64_t count, Range columns,
+                             V (&square)[kLanes<Sum>]) const {
+    HWY_UNROLL(16)
+    for (int i = 0; i < kLanes<Sum>; ++i) {
+      const int64_t column = std::min(columns.begin + i, columns.end - 1);
+      const T* from = p_.b.data + column * p_.b.column_stride + row;
+      hwy::Prefetch(from + kLanes<Sum> * p_.b.column_stride);
+      square[i] = LoadSome(from, count);
+    }
+    TransposeSquare(square);
+  }
+
   HWY_FLATTEN void Pack(Range depth, Range columns, Sum* panels) const {
     const int64_t steps = hwy::DivCeil(depth.size(), kGroup);
     const auto place = [&](int64_t step, int64_t j) {
@@ -182,14 +206,7 @@ class Multiplier {
       for (int64_t j = 0; j < columns.size(); j += kLanes<Sum>) {
         ForEachVector<Sum>(steps, [&](int64_t step, int64_t count) HWY_ATTR {
           V square[kLanes<Sum>];
-          HWY_UNROLL(16)
-          for (int i = 0; i < kLanes<Sum>; ++i) {
-            const int64_t column = std::min(columns.begin + j + i, columns.end - 1);
-            const T* from = p_.b.data + column * p_.b.column_stride + depth.begin + step;
-            hwy::Prefetch(from + kLanes<Sum> * p_.b.column_stride);
-            square[i] = LoadSome(from, count);
-          }
-          TransposeSquare(square);
+          LoadSquare(depth.begin + step, count, {columns.begin + j, columns.end}, square);
           Sum* to = place(step, j);
           HWY_UNROLL(16)
           for (int i = 0; i < kLanes<Sum>; ++i) {
@@ -200,12 +217,76 @@ class Multiplier {
     }
   }
 
+  int64_t DepthBlocks() const {
+    return std::max<int64_t>(hwy::DivCeil(p_.k, kBlockDepth * kGroup), 1);
+  }
+
+  // Adds so many rows of B from `row` on, each times its element of A's only row, to the sums.
+  template <int kRows>
+  HWY_INLINE void AddRows(int64_t row, Range columns, Sum* sums) const {
+    V factors[kRows];
+    const T* rows[kRows];
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) {
+      factors[r] = Splat(p_.a.row(0)[(row + r) * p_.a.column_stride]);
+      rows[r] = p_.b.row(row + r) + columns.begin;
+    }
+    ForEachVector<Sum>(columns.size(), [&](int64_t j, int64_t count) HWY_ATTR {
+      V sum = hn::Load(kTag, sums + j);
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r)
+        sum = hn::MulAdd(factors[r], LoadSome(rows[r] + j, count), sum);
+      hn::Store(sum, kTag, sums + j);
+    });
+  }
+
+  Sum InitialSum(int64_t block) const { return block == 0 && p_.row_bias ? *p_.row_bias : 0; }
+
+  HWY_INLINE void StoreSum(V sum, int64_t block, int64_t column, int64_t count) const {
+    Sum* to = p_.c + column;
+    StoreSome(block > 0 || p_.accumulate ? sum + LoadSome(to, count) : sum, to, count);
+  }
+
+  HWY_FLATTEN void RunRow(Range columns) const {
+    constexpr int kRows = 8;
+    Sum* sums = reinterpret_cast<Sum*>(PackingBuffer());
+    for (int64_t block = 0, blocks = DepthBlocks(); block < blocks; ++block) {
+      const Range depth = Cut(p_.k, 1, blocks, block);
+      std::fill_n(sums, hwy::RoundUpTo(columns.size(), kLanes<Sum>), InitialSum(block));
+      int64_t row = depth.begin;
+      for (; row + kRows <= depth.end; row += kRows) AddRows<kRows>(row, columns, sums);
+      for (; row < depth.end; ++row) AddRows<1>(row, columns, sums);
+      ForEachVector<Sum>(columns.size(), [&](int64_t j, int64_t count) HWY_ATTR {
+        StoreSum(hn::Load(kTag, sums + j), block, columns.begin + j, count);
+      });
+    }
+  }
+
+  HWY_FLATTEN void RunRowByColumns(Range columns) const {
+    const T* a = p_.a.row(0);
+    for (; columns.size() > 0; columns.begin += kLanes<Sum>) {
+      for (int64_t block = 0, blocks = DepthBlocks(); block < blocks; ++block) {
+        const Range depth = Cut(p_.k, 1, blocks, block);
+        V sum = Splat(InitialSum(block));
+        ForEachVector<Sum>(depth.size(), [&](int64_t step, int64_t count) HWY_ATTR {
+          const int64_t row = depth.begin + step;
+          V square[kLanes<Sum>];
+          LoadSquare(row, count, columns, square);
+          HWY_UNROLL(16)
+          for (int i = 0; i < kLanes<Sum>; ++i) {
+            if (i < count) sum = MultiplyAdd(a + (row + i) * p_.a.column_stride, square[i], sum);
+          }
+        });
+        StoreSum(sum, block, columns.begin, columns.size());
+      }
+    }
+  }
+
   void RunPart(Range rows, Range columns) const {
     static constexpr auto kTileFunctions =
         TileFunctions(std::make_integer_sequence<int, kTileRows * kTileVectors>());
     Sum* panels = reinterpret_cast<Sum*>(PackingBuffer());
-    const int64_t blocks = std::max<int64_t>(hwy::DivCeil(p_.k, kBlockDepth * kGroup), 1);
-    for (int64_t block = 0; block < blocks; ++block) {
+    for (int64_t block = 0, blocks = DepthBlocks(); block < blocks; ++block) {
       const Range depth = Cut(p_.k, kGroup, blocks, block);
       const int64_t steps = hwy::DivCeil(depth.size(), kGroup);
       Pack(depth, columns, panels);
@@ -261,8 +342,8 @@ void MultiplyBytes(int64_t m, int64_t n, int64_t k, QuantizedMatrix a, Quantized
                   k * (a.zero_points[i] + a_flip);
   }
   const auto sums = std::make_unique_for_overwrite<int32_t[]>((m + 1) * n);
-  Multiplier<uint8_t, int32_t>({m + 1, n, k, {left.data(), stride}, {b.bytes, n}, sums.get()},
-                               b_flip)
+  Multiplier<uint8_t, int32_t>(
+      {m + 1, n, k, {left.data(), stride}, {b.bytes, n, 1, b.row_offsets}, sums.get()}, b_flip)
       .Run();
   for (int64_t i = 0; i < m; ++i) {
     const auto za = Splat<int32_t>(a.zero_points[i] + a_flip);

@@ -43,12 +43,14 @@ struct MatrixProduct {
 void Gemm(const MatrixProduct<float>& product);
 void Gemm(const MatrixProduct<double>& product);
 
-// A dense matrix of 8-bit integers, less a zero point for each row (on the left of a product) or
+// A matrix of 8-bit integers, less a zero point for each row (on the left of a product) or
 // each column (on the right).
 struct QuantizedMatrix {
   const uint8_t* bytes;
   bool is_signed;
   const int32_t* zero_points;
+  // Only on the right: where each row starts, unless they are dense.
+  const int64_t* row_offsets = nullptr;
 };
 
 // c[m,n] = a[m,k] * b[k,n], exact apart from wrapping around.

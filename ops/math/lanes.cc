@@ -8,8 +8,8 @@
 
 namespace onnx_opt {
 
-absl::Status ForEachRawLane(const Tensor& x, std::span<const int64_t> axes, Tensor& y,
-                            absl::FunctionRef<void(const void*, int64_t, void*)> visit) {
+absl::Status ForEachLaneBatch(const Tensor& x, std::span<const int64_t> axes, Tensor& y,
+                              absl::FunctionRef<void(LaneBatch)> visit) {
   // The view of `x` in which `axes` come last.
   const Ints strides = x.strides();
   Ints dims;
@@ -40,12 +40,33 @@ absl::Status ForEachRawLane(const Tensor& x, std::span<const int64_t> axes, Tens
   const int64_t output_bytes = output.bytes_in_memory() / lanes;
   // A short lane costs as much as a few vectors.
   ParallelFor(lanes, GrainFor(2 * size + 64), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      visit(input.data() + i * input_bytes, size, output.mutable_data() + i * output_bytes);
-    }
+    visit({input.data() + begin * input_bytes, output.mutable_data() + begin * output_bytes,
+           end - begin, size, output.size() / lanes});
   });
   if (moves_output) CopyStrided(dims, output, DenseLayout(dims), y, layout);
   return absl::OkStatus();
+}
+
+bool ForEachColumns(const Tensor& x, std::span<const int64_t> axes,
+                    absl::FunctionRef<void(Columns)> visit) {
+  constexpr int64_t kMinCount = 8;
+  if (x.size() == 0 || axes.empty() || axes.back() - axes.front() >= std::ssize(axes)) return false;
+  const int64_t outer = AroundAxis(x.dims(), axes.front()).outer;
+  const int64_t inner = AroundAxis(x.dims(), axes.back()).inner;
+  if (inner < kMinCount) return false;
+  const int64_t size = x.size() / outer / inner;
+  const int64_t bands = (inner - 1) / Columns::kMaxCount + 1;
+  ParallelFor(outer * bands, GrainFor(size * inner / bands), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t block = i / bands, column = i % bands * Columns::kMaxCount;
+      visit({.first = block * size * inner + column,
+             .stride = inner,
+             .size = size,
+             .count = std::min(inner - column, Columns::kMaxCount),
+             .index = block * inner + column});
+    }
+  });
+  return true;
 }
 
 Ints AxisRange(int begin, int end) {

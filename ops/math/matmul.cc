@@ -36,7 +36,25 @@ absl::Status InferMatMul(InferContext& c) {
   return InferProduct(c, 0, 1, dtype);
 }
 
-absl::Status RunMatMul(KernelContext& c) { return MatMulInto(c.input(0), c.input(1), c.output(0)); }
+// Whether doubles hold all the sums in a product of int64 matrices.
+bool IsExactInDoubles(const Tensor& a, const Tensor& b) {
+  const auto magnitude = [](const Tensor& x) {
+    double largest = 0;
+    for (const int64_t v : x.elements<int64_t>()) largest = std::max(largest, std::fabs(v));
+    return largest;
+  };
+  return magnitude(a) * magnitude(b) * a.dim(-1) < 0x1p52;
+}
+
+absl::Status RunMatMul(KernelContext& c) {
+  const auto multiply = [](KernelContext& wide) {
+    return MatMulInto(wide.input(0), wide.input(1), wide.output(0));
+  };
+  if (c.input(0).dtype() != DType::kInt64 || !IsExactInDoubles(c.input(0), c.input(1))) {
+    return multiply(c);
+  }
+  return RunConverted(c, [](DType) { return DType::kDouble; }, multiply);
+}
 
 bool IsTransposed(const OpContext& c, int input) {
   return c.node().GetInt(input == 0 ? "transA" : "transB", 0) != 0;

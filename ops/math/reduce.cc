@@ -43,14 +43,21 @@ absl::Status InferReduce(InferContext& c) {
 template <typename T>
 using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
 
+// Shorter lanes do not repay the call of a vectorized loop.
+constexpr size_t kMinVectorizedLane = 12;
+
 constexpr auto kSum = []<typename T>(std::span<const T> x) -> Total<T> {
-  if constexpr (std::is_floating_point_v<T>) return SimdRows<T>().sum(x.data(), x.size());
+  if constexpr (std::is_floating_point_v<T>) {
+    if (x.size() >= kMinVectorizedLane) return SimdRows<T>().sum(x.data(), x.size());
+  }
   return std::accumulate(x.begin(), x.end(), Total<T>{0}, std::plus<Total<T>>());
 };
 
 constexpr auto kSumSquare = []<typename T>(std::span<const T> x) -> Total<T> {
   if constexpr (std::is_floating_point_v<T>) {
-    return SimdRows<T>().sum_squared_distances(x.data(), x.size(), 0);
+    if (x.size() >= kMinVectorizedLane) {
+      return SimdRows<T>().sum_squared_distances(x.data(), x.size(), 0);
+    }
   }
   return std::accumulate(x.begin(), x.end(), Total<T>{0},
                          [](Total<T> sum, Total<T> v) { return sum + v * v; });
@@ -80,12 +87,39 @@ constexpr auto kLogSumExp = []<typename T>(std::span<const T> x) -> double {
   return largest + std::log(SimdRows<T>().exponentiate(x.data(), powers.data(), x.size(), largest));
 };
 
+// Sets y[j] for each of the lanes.
+template <typename T>
+using ColumnReducer = void (*)(const T* x, Columns columns, T* y);
+
+template <typename T, bool kAverages>
+void SumColumns(const T* x, Columns columns, T* y) {
+  double sums[Columns::kMaxCount];
+  std::fill_n(sums, columns.count, 0);
+  const auto add = SimdRows<T>().add_to_sums;
+  for (int64_t i = 0; i < columns.size; ++i) add(x + i * columns.stride, sums, columns.count);
+  for (int64_t j = 0; j < columns.count; ++j) y[j] = kAverages ? sums[j] / columns.size : sums[j];
+}
+
+template <typename T, bool kLargest>
+void ExtremesOfColumns(const T* x, Columns columns, T* y) {
+  std::copy_n(x, columns.count, y);
+  const auto pick = kLargest ? SimdRows<T>().max : SimdRows<T>().min;
+  for (int64_t i = 1; i < columns.size; ++i)
+    pick(y, 1, x + i * columns.stride, 1, y, columns.count);
+}
+
 template <typename X, typename Y = X, typename Reduce>
-absl::Status ReduceLanes(KernelContext& c, Reduce reduce) {
-  ASSIGN_OR_RETURN(const std::optional<Ints> axes, ReducedAxes(c, c.input(0).rank()));
+absl::Status ReduceLanes(KernelContext& c, Reduce reduce, ColumnReducer<X> side_by_side = nullptr) {
+  const Tensor& x = c.input(0);
+  Tensor& y = c.output(0);
+  ASSIGN_OR_RETURN(const std::optional<Ints> axes, ReducedAxes(c, x.rank()));
   if (!axes) return Invalid("axes must be integers");
-  return ForEachLane<X, Y>(c.input(0), *axes, c.output(0),
-                           [&](std::span<const X> lane, Y* y) { *y = reduce(lane); });
+  const auto visit = [&](Columns columns) {
+    side_by_side(x.data<X>() + columns.first, columns, y.mutable_data<X>() + columns.index);
+  };
+  if (side_by_side && ForEachColumns(x, *axes, visit)) return absl::OkStatus();
+  return ForEachLane<X, Y>(x, *axes, y,
+                           [&](std::span<const X> lane, Y* to) { *to = reduce(lane); });
 }
 
 template <const auto& kReduce>
@@ -93,6 +127,16 @@ absl::Status RunArithmetic(KernelContext& c) {
   return RunConverted(c, Widen, [](KernelContext& wide) {
     return VisitNumber(wide.input(0).dtype(),
                        [&]<typename T>(T) { return ReduceLanes<T>(wide, kReduce); });
+  });
+}
+
+template <bool kAverages>
+absl::Status RunSum(KernelContext& c) {
+  return VisitNumber(c.input(0).dtype(), [&]<typename T>(T) {
+    ColumnReducer<T> side_by_side = nullptr;
+    if constexpr (std::is_floating_point_v<T>) side_by_side = SumColumns<T, kAverages>;
+    const auto reduce = [](std::span<const T> x) -> T { return kAverages ? kMean(x) : T(kSum(x)); };
+    return ReduceLanes<T>(c, reduce, side_by_side);
   });
 }
 
@@ -123,21 +167,36 @@ uint64_t IntegerLimit(DType dtype, bool lowest) {
   return !lowest ? highest : is_signed ? ~highest : 0;
 }
 
+template <bool kLargest, typename T>
+T ExtremeOf(std::span<const T> x, T initial) {
+  bool has_nan = false;
+  for (const T v : x) {
+    initial = (kLargest ? v > initial : v < initial) ? v : initial;
+    if constexpr (std::is_floating_point_v<T>) has_nan |= std::isnan(v);
+  }
+  return has_nan ? std::numeric_limits<T>::quiet_NaN() : initial;
+}
+
 template <bool kLargest>
 absl::Status RunExtreme(KernelContext& c) {
   const DType given = c.input(0).dtype();
   const auto widen = [](DType dtype) {
-    return dtype == DType::kBool ? DType::kInt64 : Widen(dtype);
+    return dtype == DType::kBool ? DType::kInt32 : WidenToWord(dtype);
   };
   return RunConverted(c, widen, [&](KernelContext& wide) {
-    return VisitNumber(wide.input(0).dtype(), [&]<typename T>(T) {
-      return ReduceLanes<T>(wide, [&](std::span<const T> x) -> T {
-        if constexpr (std::is_floating_point_v<T>) {
-          return (kLargest ? SimdRows<T>().largest : SimdRows<T>().smallest)(x.data(), x.size());
-        }
-        if (x.empty()) return IntegerLimit(given, kLargest);
-        return kLargest ? std::ranges::max(x) : std::ranges::min(x);
-      });
+    return VisitWord(wide.input(0).dtype(), [&]<typename T>(T) {
+      if constexpr (std::is_integral_v<T>) {
+        const T limit = IntegerLimit(given, kLargest);
+        return ReduceLanes<T>(wide,
+                              [=](std::span<const T> x) { return ExtremeOf<kLargest>(x, limit); });
+      } else {
+        const auto vectorized = kLargest ? SimdRows<T>().largest : SimdRows<T>().smallest;
+        const auto reduce = [=](std::span<const T> x) {
+          if (x.size() >= kMinVectorizedLane) return vectorized(x.data(), x.size());
+          return ExtremeOf<kLargest, T>(x, kLargest ? -INFINITY : INFINITY);
+        };
+        return ReduceLanes<T>(wide, reduce, ExtremesOfColumns<T, kLargest>);
+      }
     });
   });
 }
@@ -167,12 +226,28 @@ absl::Status RunCumulative(KernelContext& c) {
   const bool reverse = c.node().GetInt("reverse", 0) != 0;
   return VisitNumber(c.input(0).dtype(), [&]<typename Number>(Number) {
     using T = Wrapping<Number>;
+    // Stores a total, before or after it takes in an element.
+    const auto advance = [exclusive](Total<T>& total, T x, T& y) {
+      const Total<T> before = std::exchange(total, Combine()(total, x));
+      y = exclusive ? before : total;
+    };
+    const auto side_by_side = [&, advance](Columns columns) {
+      Total<T> totals[Columns::kMaxCount];
+      std::fill_n(totals, columns.count, kIdentity);
+      for (int64_t step = 0; step < columns.size; ++step) {
+        const int64_t at =
+            columns.first + (reverse ? columns.size - 1 - step : step) * columns.stride;
+        const T* x = c.input(0).data<T>() + at;
+        T* y = c.output(0).mutable_data<T>() + at;
+        for (int64_t j = 0; j < columns.count; ++j) advance(totals[j], x[j], y[j]);
+      }
+    };
+    if (ForEachColumns(c.input(0), Ints{axis}, side_by_side)) return absl::OkStatus();
     return ForEachLane<T>(c.input(0), {axis}, c.output(0), [&](std::span<const T> x, T* y) {
       Total<T> total = kIdentity;
       for (size_t step = 0; step < x.size(); ++step) {
         const size_t i = reverse ? x.size() - 1 - step : step;
-        const Total<T> before = std::exchange(total, Combine()(total, x[i]));
-        y[i] = exclusive ? before : total;
+        advance(total, x[i], y[i]);
       }
     });
   });
@@ -185,11 +260,11 @@ struct Reduction {
 };
 
 constexpr Reduction kReductions[] = {
-    {"ReduceSum", RunArithmetic<kSum>, 13}, {"ReduceSumSquare", RunArithmetic<kSumSquare>},
-    {"ReduceL1", RunArithmetic<kL1>},       {"ReduceProd", RunArithmetic<kProduct>},
-    {"ReduceMean", RunArithmetic<kMean>},   {"ReduceL2", RunReal<kL2>},
-    {"ReduceLogSum", RunReal<kLogSum>},     {"ReduceLogSumExp", RunReal<kLogSumExp>},
-    {"ReduceMax", RunExtreme<true>},        {"ReduceMin", RunExtreme<false>},
+    {"ReduceSum", Widened<RunSum<false>>, 13}, {"ReduceSumSquare", RunArithmetic<kSumSquare>},
+    {"ReduceL1", RunArithmetic<kL1>},          {"ReduceProd", RunArithmetic<kProduct>},
+    {"ReduceMean", Widened<RunSum<true>>},     {"ReduceL2", RunReal<kL2>},
+    {"ReduceLogSum", RunReal<kLogSum>},        {"ReduceLogSumExp", RunReal<kLogSumExp>},
+    {"ReduceMax", RunExtreme<true>},           {"ReduceMin", RunExtreme<false>},
 };
 
 constexpr OpDef kOtherOps[] = {

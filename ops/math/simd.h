@@ -21,7 +21,7 @@ using UnaryRow = void (*)(const float* x, float* y, int64_t size, Coefficients);
 struct FloatFunctions {
   UnaryRow abs, neg, floor, ceil, round, reciprocal, sqrt, exp, log, erf, sin, cos, tanh, sigmoid;
   UnaryRow relu, leaky_relu, clip, selu, hard_sigmoid, hard_swish, softplus, mish, swish;
-  UnaryRow gelu, tanh_gelu;
+  UnaryRow gelu, tanh_gelu, celu, thresholded_relu, softsign, sign, asin, acos, atan;
 };
 const FloatFunctions& SimdFunctions();
 
@@ -39,10 +39,13 @@ struct RowKernels {
   using Binary = void (*)(const T* a, int64_t a_step, const T* b, int64_t b_step, T* y,
                           int64_t size);
   Binary add, subtract, multiply, divide, min, max;
+  // a < 0 ? a * b : a
+  Binary leak;
 
   // Sums are accumulated in double.
   double (*sum)(const T* x, int64_t size);
   double (*sum_squared_distances)(const T* x, int64_t size, double center);
+  void (*add_to_sums)(const T* x, double* sums, int64_t size);
   T (*smallest)(const T* x, int64_t size);
   T (*largest)(const T* x, int64_t size);
 

@@ -15,6 +15,8 @@ namespace {
 
 using V = Vector<float>;
 constexpr hn::ScalableTag<float> kTag;
+// The exponential of this is infinite, and still within what Highway handles.
+constexpr float kExpOverflow = 100;
 
 HWY_INLINE V One() { return Splat(1.0f); }
 
@@ -31,7 +33,7 @@ HWY_INLINE V Clamp(V x, float low, float high) {
   return hn::IfThenElse(raised > Splat(high), Splat(high), raised);
 }
 
-HWY_INLINE V Exp(V x) { return KeepNan(x, hn::Exp(kTag, hn::Min(x, Splat(100.0f)))); }
+HWY_INLINE V Exp(V x) { return KeepNan(x, hn::Exp(kTag, hn::Min(x, Splat(kExpOverflow)))); }
 
 HWY_INLINE V Log(V x) {
   const V not_positive = hn::IfThenElse(x == Splat(0.0f), Splat(-INFINITY), Splat(NAN));
@@ -82,6 +84,13 @@ HWY_INLINE V Sqrt(V x) { return hn::Sqrt(x); }
 HWY_INLINE V Sin(V x) { return RedoLargeAngles(x, hn::Sin(kTag, x), sinf); }
 HWY_INLINE V Cos(V x) { return RedoLargeAngles(x, hn::Cos(kTag, x), cosf); }
 HWY_INLINE V Tanh(V x) { return KeepNan(x, hn::Tanh(kTag, x)); }
+HWY_INLINE V Asin(V x) { return KeepNan(x, hn::Asin(kTag, x)); }
+HWY_INLINE V Acos(V x) { return KeepNan(x, hn::Acos(kTag, x)); }
+HWY_INLINE V Atan(V x) { return KeepNan(x, hn::Atan(kTag, x)); }
+HWY_INLINE V Sign(V x) {
+  return hn::IfThenElse(hn::Abs(x) > Splat(0.0f), hn::CopySignToAbs(One(), x), x);
+}
+HWY_INLINE V Softsign(V x) { return x / (One() + hn::Abs(x)); }
 HWY_INLINE V Relu(V x) { return hn::IfThenZeroElse(x < Splat(0.0f), x); }
 HWY_INLINE V Softplus(V x) { return Relu(x) + hn::Log1p(kTag, ExpOfMinusAbs(x)); }
 HWY_INLINE V Mish(V x) { return x * hn::Tanh(kTag, Softplus(x)); }
@@ -98,6 +107,13 @@ HWY_INLINE V LeakyRelu(V x, Coefficients k) {
 }
 HWY_INLINE V Selu(V x, Coefficients k) {
   return Splat(k.beta) * hn::IfThenElse(x < Splat(0.0f), Splat(k.alpha) * hn::Expm1(kTag, x), x);
+}
+HWY_INLINE V Celu(V x, Coefficients k) {
+  const V scaled = hn::Min(x / Splat(k.alpha), Splat(kExpOverflow));
+  return hn::IfThenElse(x < Splat(0.0f), Splat(k.alpha) * hn::Expm1(kTag, scaled), x);
+}
+HWY_INLINE V ThresholdedRelu(V x, Coefficients k) {
+  return hn::IfThenElseZero(x > Splat(k.alpha), x);
 }
 HWY_INLINE V HardSigmoid(V x, Coefficients k) {
   return Clamp(x * Splat(k.alpha) + Splat(k.beta), 0, 1);
@@ -142,6 +158,13 @@ const FloatFunctions* Functions() {
       .swish = Map<Swish>,
       .gelu = Map<Gelu>,
       .tanh_gelu = Map<TanhGelu>,
+      .celu = Map<Celu>,
+      .thresholded_relu = Map<ThresholdedRelu>,
+      .softsign = Map<Softsign>,
+      .sign = Map<Sign>,
+      .asin = Map<Asin>,
+      .acos = Map<Acos>,
+      .atan = Map<Atan>,
   };
   return &kFunctions;
 }

@@ -21,6 +21,7 @@ struct Rows {
   using V = Vector<T>;
   using Combine = V (*)(V, V);
   static constexpr hn::ScalableTag<T> kTag = {};
+  static constexpr hn::ScalableTag<double> kWide = {};
   static constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
   static HWY_INLINE V Add(V a, V b) { return a + b; }
@@ -29,6 +30,7 @@ struct Rows {
   static HWY_INLINE V Divide(V a, V b) { return a / b; }
   static HWY_INLINE V Min(V a, V b) { return KeepNan(a, hn::IfThenElse(a < b, a, b)); }
   static HWY_INLINE V Max(V a, V b) { return KeepNan(a, hn::IfThenElse(a > b, a, b)); }
+  static HWY_INLINE V Leak(V a, V b) { return hn::IfThenElse(a < hn::Zero(kTag), a * b, a); }
 
   template <Combine kCombine>
   static HWY_FLATTEN void Binary(const T* a, int64_t a_step, const T* b, int64_t b_step, T* y,
@@ -43,17 +45,25 @@ struct Rows {
     });
   }
 
+  static HWY_INLINE Vector<double> LoadWide(const T* x, int64_t count) {
+    const auto narrow = LoadSome(hn::Rebind<T, decltype(kWide)>(), x, count);
+    if constexpr (std::is_same_v<T, double>) {
+      return narrow;
+    } else {
+      return hn::PromoteTo(kWide, narrow);
+    }
+  }
+
+  static HWY_FLATTEN void AddToSums(const T* x, double* sums, int64_t size) {
+    ForEachVector<double>(size, [&](int64_t i, int64_t count) HWY_ATTR {
+      StoreSome(LoadSome(sums + i, count) + LoadWide(x + i, count), sums + i, count);
+    });
+  }
+
   template <bool kSquared>
   static HWY_FLATTEN double SumDistances(const T* x, int64_t size, double center) {
-    constexpr hn::ScalableTag<double> kWide;
     const auto term = [&](int64_t i, int64_t count) HWY_ATTR {
-      const auto narrow = LoadSome(hn::Rebind<T, decltype(kWide)>(), x + i, count);
-      Vector<double> wide;
-      if constexpr (std::is_same_v<T, double>) {
-        wide = narrow;
-      } else {
-        wide = hn::PromoteTo(kWide, narrow);
-      }
+      const Vector<double> wide = LoadWide(x + i, count);
       return kSquared ? (wide - Splat(center)) * (wide - Splat(center)) : wide;
     };
     constexpr int64_t kStep = kLanes<double>;
@@ -166,8 +176,10 @@ struct Rows {
       .divide = Binary<Divide>,
       .min = Binary<Min>,
       .max = Binary<Max>,
+      .leak = Binary<Leak>,
       .sum = Sum,
       .sum_squared_distances = SumDistances<true>,
+      .add_to_sums = AddToSums,
       .smallest = Extreme<false>,
       .largest = Extreme<true>,
       .normalize = Normalize,

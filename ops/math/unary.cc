@@ -44,27 +44,39 @@ struct Formula {
   UnaryRow FloatFunctions::* vectorized = nullptr;
   Parameter alpha;
   Parameter beta;
-  // Wide enough for both int64 and uint64; the result wraps around.
-  absl::int128 (*integer)(absl::int128, Coefficients) = nullptr;
+  absl::Status (*integers)(const Tensor& x, Tensor& y, Coefficients) = nullptr;
 };
+
+template <const auto& kFunction>
+absl::Status MapIntegers(const Tensor& x, Tensor& y, Coefficients k) {
+  return VisitWord(x.dtype(), [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      return MapElements<T>(x, y, [k](T v) { return kFunction(v, k); });
+    }
+    return WrongDType(x.dtype());
+  });
+}
 
 template <double (*kFunction)(double)>
 double Plain(double x, Coefficients /*unused*/) {
   return kFunction(x);
 }
 
-constexpr auto kAbs = [](auto x, Coefficients) { return x < 0 ? -x : x; };
-constexpr auto kNeg = [](auto x, Coefficients) { return -x; };
+// Results that an integer type cannot hold wrap around.
+constexpr auto kNeg = []<typename T>(T x, Coefficients) -> T { return -Wrapping<T>(x); };
+constexpr auto kAbs = []<typename T>(T x, Coefficients k) { return x < 0 ? kNeg(x, k) : x; };
 constexpr auto kRelu = []<typename T>(T x, Coefficients) { return x < 0 ? T{0} : x; };
-constexpr auto kSign = []<typename T>(T x, Coefficients) { return x > 0 ? 1 : x < 0 ? -1 : x; };
+constexpr auto kSign = []<typename T>(T x, Coefficients) -> T {
+  return x > 0 ? 1 : x < 0 ? -1 : x;
+};
 constexpr auto kErf = []<typename T>(T x, Coefficients) {
   return static_cast<T>(std::erf(static_cast<double>(x)));
 };
-constexpr auto kShrink = []<typename T>(T given, Coefficients k) {
+constexpr auto kShrink = []<typename T>(T given, Coefficients k) -> T {
   const auto x = static_cast<double>(given);
   const double y = x < -k.alpha ? x + k.beta : x > k.alpha ? x - k.beta : 0;
   if constexpr (std::is_same_v<T, double>) return y;
-  return static_cast<T>(std::abs(y) < 0x1p100 ? y : 0);
+  return static_cast<T>(absl::int128(std::abs(y) < 0x1p100 ? y : 0));
 };
 
 double Reciprocal(double x) { return 1 / x; }
@@ -84,9 +96,9 @@ double Swish(double x, Coefficients k) { return x * Sigmoid(k.alpha * x); }
 
 using F = FloatFunctions;
 constexpr Formula kFormulas[] = {
-    {"Abs", 1, Plain<fabs>, &F::abs, {}, {}, kAbs},
-    {"Neg", 1, kNeg, &F::neg, {}, {}, kNeg},
-    {"Sign", 9, kSign, nullptr, {}, {}, kSign},
+    {"Abs", 1, Plain<fabs>, &F::abs, {}, {}, MapIntegers<kAbs>},
+    {"Neg", 1, kNeg, &F::neg, {}, {}, MapIntegers<kNeg>},
+    {"Sign", 9, kSign, &F::sign, {}, {}, MapIntegers<kSign>},
     {"Floor", 1, Plain<floor>, &F::floor},
     {"Ceil", 1, Plain<ceil>, &F::ceil},
     {"Round", 11, Plain<nearbyint>, &F::round},
@@ -94,13 +106,13 @@ constexpr Formula kFormulas[] = {
     {"Sqrt", 1, Plain<sqrt>, &F::sqrt},
     {"Exp", 1, Plain<exp>, &F::exp},
     {"Log", 1, Plain<log>, &F::log},
-    {"Erf", 9, kErf, &F::erf, {}, {}, kErf},
+    {"Erf", 9, kErf, &F::erf, {}, {}, MapIntegers<kErf>},
     {"Sin", 7, Plain<sin>, &F::sin},
     {"Cos", 7, Plain<cos>, &F::cos},
     {"Tan", 7, Plain<tan>},
-    {"Asin", 7, Plain<asin>},
-    {"Acos", 7, Plain<acos>},
-    {"Atan", 7, Plain<atan>},
+    {"Asin", 7, Plain<asin>, &F::asin},
+    {"Acos", 7, Plain<acos>, &F::acos},
+    {"Atan", 7, Plain<atan>, &F::atan},
     {"Sinh", 9, Plain<sinh>},
     {"Cosh", 9, Plain<cosh>},
     {"Tanh", 1, Plain<tanh>, &F::tanh},
@@ -108,17 +120,17 @@ constexpr Formula kFormulas[] = {
     {"Acosh", 9, Plain<acosh>},
     {"Atanh", 9, Plain<atanh>},
     {"Sigmoid", 1, Plain<Sigmoid>, &F::sigmoid},
-    {"Relu", 1, kRelu, &F::relu, {}, {}, kRelu},
+    {"Relu", 1, kRelu, &F::relu, {}, {}, MapIntegers<kRelu>},
     {"LeakyRelu", 1, LeakyRelu, &F::leaky_relu, {"alpha", 0.01f}},
     {"Elu", 1, Selu, &F::selu, {"alpha", 1}, {.fallback = 1}},
     {"Selu", 1, Selu, &F::selu, {"alpha", 1.67326319f}, {"gamma", 1.05070102f}},
-    {"Celu", 12, Celu, nullptr, {"alpha", 1}},
-    {"ThresholdedRelu", 10, ThresholdedRelu, nullptr, {"alpha", 1}},
+    {"Celu", 12, Celu, &F::celu, {"alpha", 1}},
+    {"ThresholdedRelu", 10, ThresholdedRelu, &F::thresholded_relu, {"alpha", 1}},
     {"HardSigmoid", 1, HardSigmoid, &F::hard_sigmoid, {"alpha", 0.2f}, {"beta", 0.5f}},
     {"HardSwish", 14, Plain<HardSwish>, &F::hard_swish},
     {"Softplus", 1, Plain<Softplus>, &F::softplus},
-    {"Softsign", 1, Plain<Softsign>},
-    {"Shrink", 9, kShrink, nullptr, {"lambd", 0.5f}, {"bias", 0}, kShrink},
+    {"Softsign", 1, Plain<Softsign>, &F::softsign},
+    {"Shrink", 9, kShrink, nullptr, {"lambd", 0.5f}, {"bias", 0}, MapIntegers<kShrink>},
     {"Mish", 18, Plain<Mish>, &F::mish},
     {"Swish", 24, Swish, &F::swish, {"alpha", 1}},
 };
@@ -130,15 +142,13 @@ absl::Status Apply(KernelContext& c, const Formula& formula) {
   if (x.dtype() == DType::kFloat && formula.vectorized) {
     return MapFloats(c, SimdFunctions().*formula.vectorized, k);
   }
-  return VisitNumber(x.dtype(), [&]<typename T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      if (!formula.integer) return Invalid("does not take integers");
-      return MapElements<T>(x, c.output(0),
-                            [&](T v) { return static_cast<T>(formula.integer(v, k)); });
-    } else {
-      return MapElements<T>(x, c.output(0), [&](T v) { return formula.real(v, k); });
-    }
-  });
+  if (IsInteger(x.dtype())) {
+    if (!formula.integers) return Invalid("does not take integers");
+    return formula.integers(x, c.output(0), k);
+  }
+  const auto real = [&](double v) { return formula.real(v, k); };
+  if (x.dtype() == DType::kFloat) return MapElements<float>(x, c.output(0), real);
+  return IsFloat(x.dtype()) ? MapElements<double>(x, c.output(0), real) : WrongDType(x.dtype());
 }
 
 absl::Status RunFormula(KernelContext& c) {
@@ -152,7 +162,7 @@ constexpr auto kFormulaOps = [] {
                  .since = formula.since,
                  .traits = kElementwise,
                  .infer = InferLikeInput,
-                 .run = Widened<RunFormula>};
+                 .run = Widened<RunFormula, WidenToWord>};
   });
   return ops;
 }();
@@ -170,7 +180,7 @@ absl::Status InferClip(InferContext& c) {
 }
 
 absl::Status RunClip(KernelContext& c) {
-  return VisitNumber(c.input(0).dtype(), [&]<typename T>(T) {
+  return VisitWord(c.input(0).dtype(), [&]<typename T>(T) {
     using Limits = std::numeric_limits<T>;
     T low = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
     T high = Limits::has_infinity ? Limits::infinity() : Limits::max();
@@ -183,7 +193,7 @@ absl::Status RunClip(KernelContext& c) {
     if (c.has_input(2)) high = *c.input(2).data<T>();
     if constexpr (std::is_same_v<T, float>) return MapFloats(c, SimdFunctions().clip, {low, high});
     return MapElements<T>(c.input(0), c.output(0),
-                          [&](T x) { return std::min(std::max(x, low), high); });
+                          [=](T x) { return std::min(std::max(x, low), high); });
   });
 }
 
@@ -193,15 +203,16 @@ absl::Status InferPredicate(InferContext& c) {
 
 template <typename T>
 absl::Status RunIsNan(KernelContext& c) {
-  return MapElements<T, bool>(c.input(0), c.output(0), [](T x) { return std::isnan(x); });
+  return MapElements<T, uint8_t>(c.input(0), c.output(0), [](T x) { return std::isnan(x); });
 }
 
 template <typename T>
 absl::Status RunIsInf(KernelContext& c) {
-  const bool positive = c.node().GetInt("detect_positive", 1) != 0;
-  const bool negative = c.node().GetInt("detect_negative", 1) != 0;
-  return MapElements<T, bool>(c.input(0), c.output(0),
-                              [&](T x) { return std::isinf(x) && (x > 0 ? positive : negative); });
+  // Nothing equals NaN.
+  const T high = c.node().GetInt("detect_positive", 1) != 0 ? INFINITY : NAN;
+  const T low = c.node().GetInt("detect_negative", 1) != 0 ? -INFINITY : NAN;
+  return MapElements<T, uint8_t>(c.input(0), c.output(0),
+                                 [=](T x) { return (x == high) | (x == low); });
 }
 
 absl::Status RunNot(KernelContext& c) {
@@ -209,9 +220,10 @@ absl::Status RunNot(KernelContext& c) {
   return MapElements<uint8_t>(c.input(0), c.output(0), [](uint8_t x) { return x == 0; });
 }
 
+constexpr auto kComplement = [](auto x, Coefficients) { return ~x; };
+
 absl::Status RunBitwiseNot(KernelContext& c) {
-  if (!IsInteger(c.input(0).dtype())) return WrongDType(c.input(0).dtype());
-  return MapElements<uint64_t>(c.input(0), c.output(0), std::bit_not());
+  return MapIntegers<kComplement>(c.input(0), c.output(0), {});
 }
 
 constexpr OpDef Row(std::string_view name, int since, absl::Status (*infer)(InferContext&),
@@ -221,12 +233,12 @@ constexpr OpDef Row(std::string_view name, int since, absl::Status (*infer)(Infe
 
 constexpr OpDef kOtherOps[] = {
     Row("Gelu", 20, InferLikeInput, Widened<RunGelu>),
-    Row("Clip", 1, InferLikeInput, Widened<RunClip>),
-    Row("Clip", 11, InferClip, Widened<RunClip>, 3),
+    Row("Clip", 1, InferLikeInput, Widened<RunClip, WidenToWord>),
+    Row("Clip", 11, InferClip, Widened<RunClip, WidenToWord>, 3),
     Row("IsNaN", 9, InferPredicate, OnFloats<RunIsNan<float>, RunIsNan<double>>),
     Row("IsInf", 10, InferPredicate, OnFloats<RunIsInf<float>, RunIsInf<double>>),
     Row("Not", 1, InferLikeInput, Widened<RunNot>),
-    Row("BitwiseNot", 18, InferLikeInput, Widened<RunBitwiseNot>),
+    Row("BitwiseNot", 18, InferLikeInput, Widened<RunBitwiseNot, WidenToWord>),
 };
 
 }  // namespace

@@ -37,6 +37,10 @@ TEST_CASE("vectorized functions agree with libm in double") {
         "Sigmoid", "Relu", "LeakyRelu", "Elu", "Selu", "Softplus", "Mish", "Swish<alpha = 2.0>"}) {
     check(op, 100 * FLT_MIN);
   }
+  for (const char* op :
+       {"Sign", "Softsign", "ThresholdedRelu", "Celu<alpha = 2.0>", "Asin", "Acos", "Atan"}) {
+    check(op, 100 * FLT_MIN);
+  }
   // Near their zeros these are exact only relative to the input.
   for (const char* op :
        {"Sin", "Cos", "HardSigmoid", "HardSwish", "Gelu", R"(Gelu<approximate = "tanh">)"}) {
@@ -77,6 +81,23 @@ TEST_CASE("Cast is defined out of range") {
   CHECK(As(DType::kUint8, x).ToInts() == Ints{0, 255, 0, 255, 44});
   CHECK(As(DType::kBool, x).ToInts() == Ints{1, 1, 1, 1, 1});
   OneOp{"Cast<to = 3>"}.Gives({"int16[2] {200, -129}"}, {"int8[2] {-56, 127}"});
+}
+
+TEST_CASE("a Cast of floats gives the same with and without a far one among them") {
+  using enum DType;
+  const std::vector<double> values = {0, -0.9, 1.5, -129.5, 255.9, 70000, -2147483520, 2147483520};
+  for (const DType from : {kFloat, kDouble}) {
+    for (const DType to : {kInt8, kUint8, kInt16, kUint16, kInt32, kUint32, kInt64, kUint64}) {
+      std::vector<double> more = values;
+      more.push_back(0x1p31);
+      Ints careful = *As(to, As(from, Tensor::Vector(more))).ToInts();
+      CHECK(careful.back() == (to == kInt32 ? INT32_MAX : BitWidth(to) < 32 ? 0 : 1L << 31));
+      careful.pop_back();
+      CHECK(As(to, As(from, Tensor::Vector(values))).ToInts() == careful);
+    }
+  }
+  CHECK(As(kInt64, T("uint32 {4294967295}")).ToInts() == Ints{4294967295});
+  CHECK(As(kUint64, T("int8 {-1}")).ToInts() == Ints{-1});
 }
 
 TEST_CASE("Cast reads and writes strings") {
@@ -141,6 +162,55 @@ TEST_CASE("integer arithmetic wraps, truncates and never traps") {
   OneOp{"Div"}.Refuses({"int32 {1}", "int32 {0}"}, "division by zero");
   OneOp{"Mod"}.Refuses({"uint8 {1}", "uint8 {0}"}, "division by zero");
   OneOp{"Sqrt"}.Refuses({"int32 {4}"}, "does not take");
+}
+
+TEST_CASE("integers of up to 32 bits compute as 64-bit ones do, cut to their width") {
+  using enum DType;
+  std::mt19937 random(3);
+  for (const DType dtype : {kInt8, kUint8, kInt16, kUint16, kInt32, kUint32}) {
+    const auto operand = [&](const Ints& dims) {
+      constexpr int64_t kEnds[] = {INT32_MIN + 1, INT32_MAX, -1, 1, 127, 32767};
+      Ints values(Ok(CheckedElementCount(dims)));
+      for (int64_t& v : values) v = random() % 3 == 0 ? kEnds[random() % 6] : random() | 1;
+      return As(dtype, Tensor::Of(values, dims));
+    };
+    const auto check = [&](const char* op, const std::vector<Tensor>& inputs) {
+      CAPTURE(op, Name(dtype));
+      Operands narrow, wide;
+      for (const Tensor& x : inputs) {
+        narrow.emplace_back(x);
+        wide.emplace_back(As(kInt64, x));
+      }
+      const Tensor y = OneOp{op}.Run(narrow);
+      CHECK(SameBits(y, As(y.dtype(), OneOp{op}.Run(wide))));
+    };
+    const Tensor a = operand({3, 37}), b = operand({3, 37}), column = operand({3, 1});
+    for (const char* op : {"Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Equal", "Less",
+                           "GreaterOrEqual", "BitwiseXor"}) {
+      check(op, {a, b});
+      check(op, {a, column});
+      check(op, {column, b});
+    }
+    check("PRelu", {a, column});
+    for (const char* op : {"Abs", "Neg", "Sign", "Relu", "BitwiseNot", "ReduceMax", "ReduceMin"}) {
+      check(op, {a});
+    }
+  }
+  const char* lowest = "int32 {-2147483648}";
+  OneOp{"Div"}.Gives({lowest, "int32 {-1}"}, {lowest});
+  OneOp{"Mod"}.Gives({lowest, "int32 {-1}"}, {"int32 {0}"});
+  OneOp{"Abs"}.Gives({lowest}, {lowest});
+}
+
+TEST_CASE("comparisons are false on NaN, and Pow takes any type of exponent") {
+  const Tensor x = Tensor::Vector<float>({NAN, 1, 2, 3});
+  OneOp{"Greater"}.Gives({x, "float {2}"}, {"bool[4] {0, 0, 0, 1}"});
+  OneOp{"GreaterOrEqual"}.Gives({"float {2}", x}, {"bool[4] {0, 1, 1, 0}"});
+  OneOp{"Pow"}.Gives({"float[2] {-2, 3}", "int64[1,1] {3}"}, {"float[1,2] {-8, 27}"});
+  ForEachSimdTarget([&] {
+    OneOp{"PRelu"}.Gives({"float[3] {-2, 0, 3}", Tensor::Vector<float>({0.5, NAN, INFINITY})},
+                         {"float[3] {-1, 0, 3}"});
+  });
 }
 
 TEST_CASE("Min, Max and Clip propagate NaN") {

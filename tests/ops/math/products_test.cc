@@ -10,7 +10,8 @@ namespace {
 
 // They cover partial tiles, panels and blocks, and the paths for few rows.
 constexpr std::array<int64_t, 3> kSizes[] = {{1, 1, 1},     {1, 300, 70}, {2, 19, 530},  {5, 17, 3},
-                                             {13, 67, 259}, {7, 270, 33}, {31, 4, 1030}, {3, 4, 0}};
+                                             {13, 67, 259}, {7, 270, 33}, {31, 4, 1030}, {3, 4, 0},
+                                             {1, 4200, 9},  {1, 21, 530}, {1, 5, 0}};
 
 Tensor NaiveProduct(const Tensor& a, const Tensor& b) {
   const int64_t m = a.dim(0), k = a.dim(1), n = b.dim(1);
@@ -75,6 +76,22 @@ TEST_CASE("a product has the same bits at any number of threads") {
   }
 }
 
+TEST_CASE("a row of a product has the same bits alone as among others") {
+  const Tensor a = RandomTensor(DType::kFloat, {2, 601}, 1);
+  const Tensor b = RandomTensor(DType::kFloat, {601, 75}, 2);
+  const auto first_row = [](const Tensor& x) { return OneOp{"Gather"}.Run({x, "int64[1] {0}"}); };
+  CHECK(SameBits(OneOp{"MatMul"}.Run({first_row(a), b}), first_row(OneOp{"MatMul"}.Run({a, b}))));
+  const Tensor columns = OneOp{"Transpose"}.Run({b});
+  CHECK(SameBits(OneOp{"Gemm<transB = 1>"}.Run({first_row(a), columns}),
+                 first_row(OneOp{"MatMul"}.Run({a, b}))));
+}
+
+TEST_CASE("MatMul of integers is exact beyond the mantissa of a double, and wraps") {
+  OneOp{"MatMul"}.Gives({"int64[2] {94906267, 1}", "int64[2] {94906267, 2}"},
+                        {"int64 {9007199515875291}"}, {0, 0});
+  OneOp{"MatMul"}.Gives({"int32[2] {65536, 1}", "int32[2] {65536, 2}"}, {"int32 {2}"});
+}
+
 TEST_CASE("MatMul broadcasts batches and takes vectors") {
   OneOp{"MatMul"}.Gives({"float[2,1,1,2] {1, 2, 3, 4}", "float[2,2,1] {1, 0, 0, 1}"},
                         {"float[2,2,1,1] {1, 2, 3, 4}"});
@@ -114,6 +131,46 @@ TEST_CASE("reductions work along any axes") {
   OneOp{"CumSum<reverse = 1, exclusive = 1>"}.Gives({cube, "int32 {0}"},
                                                     {"int32[2,2,2] {5, 6, 7, -8, 0, 0, 0, 0}"});
   OneOp{"ReduceSum"}.Refuses({cube, "int64[1] {3}"}, "out of range");
+}
+
+TEST_CASE("reductions and running sums agree with a loop, on short lanes and lanes side by side") {
+  for (const auto& [outer, size, inner] : {std::array<int64_t, 3>{9, 4, 1},
+                                           {3, 13, 1},
+                                           {2, 5, 7},
+                                           {3, 4, 8},
+                                           {2, 3, 1043},
+                                           {2, 1, 30}}) {
+    CAPTURE(outer, size, inner);
+    std::vector<double> values = Doubles(RandomTensor(DType::kFloat, {outer, size, inner}));
+    values[5] = NAN;
+    std::vector<double> sums(outer * inner), means = sums, after = values;
+    std::vector<double> largest(outer * inner, -INFINITY), smallest(outer * inner, INFINITY);
+    for (int64_t i = std::ssize(values) - 1; i >= 0; --i) {
+      const int64_t lane = i / (size * inner) * inner + i % inner;
+      const double v = values[i];
+      after[i] = sums[lane];
+      means[lane] = (sums[lane] += v) / size;
+      if (std::isnan(v) || v > largest[lane]) largest[lane] = v;
+      if (std::isnan(v) || v < smallest[lane]) smallest[lane] = v;
+    }
+    for (const DType dtype : {DType::kFloat, DType::kDouble}) {
+      const Tensor x = As(dtype, Tensor::Of(values, {outer, size, inner}));
+      const auto reduced = [&](const auto& y) {
+        return As(dtype, Tensor::Of(y, {outer, 1, inner}));
+      };
+      ForEachSimdTarget([&] {
+        OneOp{"ReduceSum"}.Gives({x, "int64[1] {1}"}, {reduced(sums)});
+        OneOp{"ReduceMean"}.Gives({x, "int64[1] {1}"}, {reduced(means)});
+        OneOp{"ReduceMax"}.Gives({x, "int64[1] {1}"}, {reduced(largest)});
+        OneOp{"ReduceMin"}.Gives({x, "int64[1] {1}"}, {reduced(smallest)});
+      });
+      OneOp{"CumSum<reverse = 1, exclusive = 1>"}.Gives({x, "int64 {1}"},
+                                                        {As(dtype, Tensor::Of(after, x.dims()))});
+    }
+  }
+  const Tensor ones = Tensor::Of(std::vector<float>(2 * 3 * 4 * 9, 1), {2, 3, 4, 9});
+  CHECK(Doubles(OneOp{"ReduceSum"}.Run({ones, "int64[2] {1, 2}"})) == std::vector(18, 12.0));
+  CHECK(Doubles(OneOp{"ReduceSum"}.Run({ones, "int64[2] {0, 2}"})) == std::vector(27, 8.0));
 }
 
 TEST_CASE("reductions of nothing give their identity") {
