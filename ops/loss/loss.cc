@@ -3,6 +3,9 @@
 #include <cmath>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
+#include "onnx_opt/ops/math/lanes.h"
+#include "onnx_opt/ops/nn/softmax.h"
 #include "onnx_opt/ops/registry.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -40,7 +43,8 @@ absl::Status InferLoss(InferContext& c) {
   return c.SetOutput(1, scores.dtype, scores.shape);
 }
 
-absl::Status NegativeLogLikelihood(KernelContext& c, const std::vector<double>& log_chances) {
+template <typename T>
+absl::Status NegativeLogLikelihood(KernelContext& c, const T* log_chances) {
   const AroundAxis classes(c.input(0).dims(), 1);
   const Ints labels = *c.ints(1);
   const int64_t* ignored = c.node().Find<int64_t>("ignore_index");
@@ -64,27 +68,23 @@ absl::Status NegativeLogLikelihood(KernelContext& c, const std::vector<double>& 
   return ConvertInto(Tensor::Of(losses, c.output(0).dims()), c.output(0));
 }
 
+template <typename T>
 absl::Status RunLikelihood(KernelContext& c) {
-  ASSIGN_OR_RETURN(const std::vector<double> log_chances, ToDoubles(c.input(0)));
-  return NegativeLogLikelihood(c, log_chances);
+  return NegativeLogLikelihood(c, c.input(0).data<T>());
+}
+
+template <typename T>
+absl::Status CrossEntropy(KernelContext& c) {
+  const Tensor& scores = c.input(0);
+  ASSIGN_OR_RETURN(Tensor logs,
+                   c.has_output(1) ? c.output(1) : Tensor::Allocate(scores.dtype(), scores.dims()));
+  const auto row = [](std::span<const T> x, T* y) { LogSoftmaxRow(x.data(), y, x.size()); };
+  if (scores.size() > 0) RETURN_IF_ERROR(ForEachLane<T>(scores, {1}, logs, row));
+  return c.has_output(0) ? NegativeLogLikelihood(c, logs.data<T>()) : absl::OkStatus();
 }
 
 absl::Status RunCrossEntropy(KernelContext& c) {
-  ASSIGN_OR_RETURN(std::vector<double> scores, ToDoubles(c.input(0)));
-  const AroundAxis classes(c.input(0).dims(), 1);
-  for (int64_t i = 0; i * classes.size < std::ssize(scores); ++i) {
-    double* first = &scores[i / classes.inner * classes.size * classes.inner + i % classes.inner];
-    const auto score = [&](int64_t label) -> double& { return first[label * classes.inner]; };
-    double largest = -INFINITY, sum = 0;
-    for (int64_t k = 0; k < classes.size; ++k) largest = std::max(largest, score(k));
-    for (int64_t k = 0; k < classes.size; ++k) sum += std::exp(score(k) -= largest);
-    const double log_sum = std::log(sum);
-    for (int64_t k = 0; k < classes.size; ++k) score(k) -= log_sum;
-  }
-  if (c.has_output(1)) {
-    RETURN_IF_ERROR(ConvertInto(Tensor::Of(scores, c.input(0).dims()), c.output(1)));
-  }
-  return c.has_output(0) ? NegativeLogLikelihood(c, scores) : absl::OkStatus();
+  return RunOnFloats(c, CrossEntropy<float>, CrossEntropy<double>, FirstOutput::kOptional);
 }
 
 constexpr OpDef kOps[] = {
@@ -93,7 +93,7 @@ constexpr OpDef kOps[] = {
      .required = 2,
      .max_inputs = 3,
      .infer = InferLoss,
-     .run = RunLikelihood},
+     .run = OnFloats<RunLikelihood<float>, RunLikelihood<double>>},
     {.name = "SoftmaxCrossEntropyLoss",
      .since = 12,
      .required = 2,

@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/ml/attributes.h"
 #include "onnx_opt/ops/ml/families.h"
 #include "onnx_opt/ops/ml/prediction.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
-#include "onnx_opt/ops/tensor/lookup.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 #include "onnx_opt/ops/tensor/working_type.h"
 
@@ -52,10 +52,11 @@ absl::Status RunScaler(KernelContext& c) {
   if (scales.empty()) scales = {1};
   RETURN_IF_ERROR(RequirePerFeature(c.input(0), offsets.size(), "offset"));
   RETURN_IF_ERROR(RequirePerFeature(c.input(0), scales.size(), "scale"));
+  if (c.input(0).size() == 0) return absl::OkStatus();
+  offsets.resize(FeatureCount(c.input(0)), double{offsets[0]});
+  scales.resize(offsets.size(), double{scales[0]});
   return ChangeRows(c, [&](std::span<double> row) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = (row[i] - offsets[i % offsets.size()]) * scales[i % scales.size()];
-    }
+    for (size_t i = 0; i < row.size(); ++i) row[i] = (row[i] - offsets[i]) * scales[i];
   });
 }
 
@@ -82,14 +83,22 @@ absl::Status RunImputer(KernelContext& c) {
   const std::string_view name = is_float ? "imputed_value_floats" : "imputed_value_int64s";
   ASSIGN_OR_RETURN(const Tensor given, FirstList(node, {name}).Load());
   RETURN_IF_ERROR(RequirePerFeature(x, given.size(), name));
-  ASSIGN_OR_RETURN(const Tensor imputed, Convert(given, x.dtype()));
-  ASSIGN_OR_RETURN(const Tensor missing, Convert(marker, x.dtype()));
-  ASSIGN_OR_RETURN(const Ints found, FindAll(x, missing));
-  CopyAll(x, c.output(0));
-  for (int64_t i = 0; i < x.size(); ++i) {
-    if (found[i] >= 0) CopyRun(imputed, i % imputed.size(), c.output(0), i, 1);
-  }
-  return absl::OkStatus();
+  return RunConverted(c, Widen, [&](KernelContext& wide) {
+    return VisitNumber(wide.input(0).dtype(), [&]<typename T>(T) -> absl::Status {
+      ASSIGN_OR_RETURN(const Tensor imputed, Convert(given, kDTypeOf<T>));
+      // The marker is rounded as the missing elements were.
+      ASSIGN_OR_RETURN(const Tensor rounded, Convert(marker, x.dtype()));
+      ASSIGN_OR_RETURN(const Tensor missing, Convert(rounded, kDTypeOf<T>));
+      const T* from = wide.input(0).data<T>();
+      T* to = wide.output(0).mutable_data<T>();
+      const T sign = *missing.data<T>();
+      for (int64_t i = 0; i < x.size(); ++i) {
+        const bool is_missing = std::isnan(sign) ? std::isnan(from[i]) : from[i] == sign;
+        to[i] = is_missing ? imputed.data<T>()[i % imputed.size()] : from[i];
+      }
+      return absl::OkStatus();
+    });
+  });
 }
 
 absl::Status InferArrayFeatureExtractor(InferContext& c) {

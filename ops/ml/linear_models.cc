@@ -15,9 +15,21 @@ namespace {
 using Features = std::span<const double>;
 using Scores = std::span<double>;
 
-double Dot(Features x, const float* weights) {
-  return std::inner_product(x.begin(), x.end(), weights, 0.0);
+// The sum of term(x[i], weights[i]), in several chains so that they can run side by side.
+template <typename Term>
+double SumOver(Features x, const float* weights, Term term) {
+  constexpr size_t kChains = 8;
+  double sums[kChains] = {};
+  size_t i = 0;
+  for (; i + kChains <= x.size(); i += kChains) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kChains; ++j) sums[j] += term(x[i + j], weights[i + j]);
+  }
+  const double most = std::accumulate(sums, sums + kChains, 0.0);
+  return std::inner_product(x.begin() + i, x.end(), weights + i, most, std::plus(), term);
 }
+
+double Dot(Features x, const float* weights) { return SumOver(x, weights, std::multiplies()); }
 
 // A list attribute that has `rows` * `columns` elements.
 absl::StatusOr<std::span<const float>> MatrixOf(const Node& node, std::string_view name,
@@ -112,8 +124,7 @@ class SupportVectors {
   double Similarity(Features x, const float* vector) const {
     if (kind_ == Kind::kRadial) {
       const auto square = [](double a, double b) { return (a - b) * (a - b); };
-      return std::exp(-gamma_ *
-                      std::inner_product(x.begin(), x.end(), vector, 0.0, std::plus(), square));
+      return std::exp(-gamma_ * SumOver(x, vector, square));
     }
     const double dot = Dot(x, vector), affine = gamma_ * dot + offset_;
     if (kind_ == Kind::kLinear) return dot;

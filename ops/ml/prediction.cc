@@ -45,15 +45,23 @@ void Softmax(std::span<double> scores, bool keeps_zeros) {
 absl::StatusOr<Ints> Predict(KernelContext& c, int output, int64_t cost, Predictor predict) {
   if (!c.has_output(output)) return Invalid("output ", output, " is missing");
   ASSIGN_OR_RETURN(const PostTransform transform, PostTransformOf(c.node()));
-  ASSIGN_OR_RETURN(const Tensor x, Convert(c.input(0), DType::kDouble));
+  // Floats are widened row by row, which keeps them in the cache.
+  const bool has_floats = c.input(0).dtype() == DType::kFloat;
+  ASSIGN_OR_RETURN(const Tensor x, has_floats ? c.input(0) : Convert(c.input(0), DType::kDouble));
   ASSIGN_OR_RETURN(Tensor y, Tensor::Allocate(DType::kDouble, c.output(output).dims()));
   Fill(y);
   const int64_t features = x.dim(-1), width = y.dim(1);
   Ints classes(y.dim(0));
   ParallelFor(y.dim(0), GrainFor(cost), [&](int64_t begin, int64_t end) {
+    std::vector<double> wide(features);
     for (int64_t row = begin; row < end; ++row) {
+      if (has_floats) {
+        std::copy_n(x.data<float>() + row * features, features, wide.data());
+      } else {
+        std::copy_n(x.data<double>() + row * features, features, wide.data());
+      }
       const std::span<double> scores(y.mutable_data<double>() + row * width, width);
-      classes[row] = predict(x.elements<double>().subspan(row * features, features), scores);
+      classes[row] = predict(wide, scores);
       Apply(transform, scores);
     }
   });

@@ -1,4 +1,4 @@
-// Attention, and the shape rules of its relatives, which run through their function bodies.
+// Attention and RotaryEmbedding. LinearAttention runs through its function body.
 #include <algorithm>
 #include <cmath>
 
@@ -8,7 +8,9 @@
 #include "onnx_opt/ops/math/gemm.h"
 #include "onnx_opt/ops/nn/families.h"
 #include "onnx_opt/ops/nn/softmax.h"
+#include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
 namespace {
@@ -235,6 +237,75 @@ absl::Status RunAttention(KernelContext& c) {
   return absl::OkStatus();
 }
 
+enum RotaryInput { kCosines = 1, kSines, kPositions };
+
+// For each token of each sample, where the cosines or sines of its `pairs` angles start.
+absl::StatusOr<Ints> AngleOffsets(const KernelContext& c, RotaryInput input, const Ints& tokens,
+                                  int64_t pairs) {
+  const Tensor& table = c.input(input);
+  const Tensor* positions = c.constant(kPositions);
+  const int rank = positions ? 2 : 3;
+  if (!IsFloat(table.dtype())) return WrongDType(table.dtype());
+  if (table.rank() != rank || table.dim(-1) < pairs) {
+    return Invalid("input ", input, " is ", c.datum(input).type(), ", but must have ", rank,
+                   " axes, with ", pairs, " angles along the last");
+  }
+  if (positions && (positions->rank() != 2 || !IsInteger(positions->dtype()))) {
+    return Invalid("position_ids must be a matrix of integers");
+  }
+  const Ints given = positions ? positions->dims() : Ints{table.dim(0), table.dim(1)};
+  RETURN_IF_ERROR(RequireBroadcast(given, tokens));
+  ASSIGN_OR_RETURN(const Ints rows, positions ? WrappedIndices(*positions, table.dim(0)) : Ints());
+  Ints offsets = BroadcastOffsets(tokens, given);
+  for (int64_t& offset : offsets) offset = (positions ? rows[offset] : offset) * table.dim(-1);
+  return offsets;
+}
+
+// Pair i is the features kStep * i and kStep * i + gap.
+template <typename T, int kStep>
+void Rotate(const T* x, const T* cosines, const T* sines, int64_t pairs, T* __restrict y) {
+  const int64_t gap = kStep == 1 ? pairs : 1;
+  for (int64_t i = 0; i < pairs; ++i) {
+    const T real = x[kStep * i], imaginary = x[kStep * i + gap];
+    y[kStep * i] = cosines[i] * real - sines[i] * imaginary;
+    y[kStep * i + gap] = sines[i] * real + cosines[i] * imaginary;
+  }
+}
+
+template <typename T>
+absl::Status RunRotary(KernelContext& c) {
+  const Tensor& input = c.input(0);
+  if (input.rank() == 3) {
+    RETURN_IF_ERROR(HeadSize(c.node(), "num_heads", input.dim(2)).status());
+  } else if (input.rank() != 4) {
+    return Invalid("input 0 is ", c.datum(0).type(), ", but must have 3 or 4 axes");
+  }
+  const Heads x(input, c.node().GetInt("num_heads", 0));
+  const int64_t heads = x.dims[kHead], tokens = x.dims[kToken], features = x.dims[kFeature];
+  const int64_t stated = c.node().GetInt("rotary_embedding_dim", 0);
+  const int64_t rotated = stated == 0 ? features : stated, pairs = rotated / 2;
+  if (rotated < 0 || rotated > features || rotated % 2 != 0) {
+    return Invalid("cannot rotate ", rotated, " of ", features, " features in pairs");
+  }
+  ASSIGN_OR_RETURN(const Ints cosines, AngleOffsets(c, kCosines, {input.dim(0), tokens}, pairs));
+  ASSIGN_OR_RETURN(const Ints sines, AngleOffsets(c, kSines, {input.dim(0), tokens}, pairs));
+  const auto rotate = c.node().GetInt("interleaved", 0) != 0 ? Rotate<T, 2> : Rotate<T, 1>;
+  const T *from = input.data<T>(), *cosine = c.input(kCosines).data<T>(),
+          *sine = c.input(kSines).data<T>();
+  T* to = c.output(0).mutable_data<T>();
+  // So many consecutive rows of features belong to one token.
+  const int64_t sharing = input.rank() == 3 ? heads : 1;
+  ParallelFor(input.size() / features, GrainFor(features), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t token = row / (heads * tokens) * tokens + row / sharing % tokens,
+                    at = row * features;
+      rotate(from + at, cosine + cosines[token], sine + sines[token], pairs, to + at);
+      std::copy(from + at + rotated, from + at + features, to + at + rotated);
+    }
+  });
+  return absl::OkStatus();
+}
+
 absl::Status InferLinearAttention(InferContext& c) {
   constexpr int kPastState = 3;
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, {kQuery, kKey, kValue}));
@@ -251,7 +322,8 @@ constexpr Kernel kRunAttention = OnFloats<RunAttention<float>, RunAttention<doub
 constexpr OpDef kOps[] = {
     {"Attention", "", 23, 3, 6, kNoTraits, InferAttention, kRunAttention},
     {"Attention", "", 24, 3, 7, kNoTraits, InferAttention, kRunAttention},
-    {"RotaryEmbedding", "", 23, 3, 4, kNoTraits, InferLikeInput},
+    {"RotaryEmbedding", "", 23, 3, 4, kNoTraits, InferLikeInput,
+     OnFloats<RunRotary<float>, RunRotary<double>>},
     {"LinearAttention", "", 27, 3, 6, kNoTraits, InferLinearAttention},
 };
 

@@ -56,6 +56,38 @@ void ForEachInParallel(int64_t count, int64_t size, absl::FunctionRef<void(int64
 
 // A group's output is the product of its filters with a matrix that has a row for each channel and
 // tap. On the grid those rows are stretches of the unfolded input, so the matrix is never built.
+// Calls multiply(first filter, that matrix, results) for each group of each image.
+template <typename X, typename Y, typename Multiply>
+void ForEachGroup(const WindowGrid& grid, int64_t groups, const Tensor& x, X padding, Tensor& y,
+                  Multiply multiply) {
+  const int64_t channels = x.dim(1) / groups;
+  const int64_t filters = y.dim(1) / groups;
+  Ints rows;
+  rows.reserve(channels * grid.taps.size());
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (const int64_t tap : grid.taps) rows.push_back(channel * grid.unfolded_size + tap);
+  }
+  ForEachProduct(y.dim(0) * groups, 1.0 * filters * rows.size() * grid.span, [&](int64_t task) {
+    const X* input = x.data<X>() + task * channels * grid.input_size;
+    Y* output = y.mutable_data<Y>() + task * filters * grid.output_size;
+
+    const auto unfolded = Scratch<X>(grid.reads_in_place ? 0 : channels * grid.unfolded_size);
+    ForEachInParallel(grid.reads_in_place ? 0 : channels, grid.unfolded_size, [&](int64_t i) {
+      X* to = unfolded.get() + i * grid.unfolded_size;
+      std::fill_n(to, grid.unfolded_size, padding);
+      grid.Unfold(input + i * grid.input_size, to);
+    });
+    const bool crops = grid.span != grid.output_size;
+    const auto results = Scratch<Y>(crops ? filters * grid.span : 0);
+    const X* matrix = grid.reads_in_place ? input : unfolded.get();
+    multiply(task % groups * filters, MatrixView<X>{.data = matrix, .row_offsets = rows.data()},
+             crops ? results.get() : output);
+    ForEachInParallel(crops ? filters : 0, grid.span, [&](int64_t i) {
+      grid.Crop(results.get() + i * grid.span, output + i * grid.output_size);
+    });
+  });
+}
+
 template <typename T>
 void Convolve(const WindowGrid& grid, int64_t groups, const Tensor& x, const T* weights,
               const T* bias, Tensor& y) {
@@ -71,35 +103,14 @@ void Convolve(const WindowGrid& grid, int64_t groups, const Tensor& x, const T* 
                                         bias ? bias[filter] : 0, results, grid.span);
                                   });
   }
-  Ints rows;
-  rows.reserve(depth);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    for (const int64_t tap : grid.taps) rows.push_back(channel * grid.unfolded_size + tap);
-  }
-  ForEachProduct(y.dim(0) * groups, 1.0 * filters * depth * grid.span, [&](int64_t task) {
-    const T* input = x.data<T>() + task * channels * grid.input_size;
-    T* output = y.mutable_data<T>() + task * filters * grid.output_size;
-    const int64_t first_filter = task % groups * filters;
-
-    const auto unfolded = Scratch<T>(grid.reads_in_place ? 0 : channels * grid.unfolded_size);
-    ForEachInParallel(grid.reads_in_place ? 0 : channels, grid.unfolded_size, [&](int64_t i) {
-      T* to = unfolded.get() + i * grid.unfolded_size;
-      std::fill_n(to, grid.unfolded_size, 0);
-      grid.Unfold(input + i * grid.input_size, to);
-    });
-    const bool crops = grid.span != grid.output_size;
-    const auto results = Scratch<T>(crops ? filters * grid.span : 0);
-    Gemm(MatrixProduct<T>{
-        .m = filters,
-        .n = grid.span,
-        .k = depth,
-        .a = {weights + first_filter * depth, depth},
-        .b = {.data = grid.reads_in_place ? input : unfolded.get(), .row_offsets = rows.data()},
-        .c = crops ? results.get() : output,
-        .row_bias = bias ? bias + first_filter : nullptr});
-    ForEachInParallel(crops ? filters : 0, grid.span, [&](int64_t i) {
-      grid.Crop(results.get() + i * grid.span, output + i * grid.output_size);
-    });
+  ForEachGroup<T, T>(grid, groups, x, 0, y, [&](int64_t first, MatrixView<T> windows, T* results) {
+    Gemm(MatrixProduct<T>{.m = filters,
+                          .n = grid.span,
+                          .k = depth,
+                          .a = {weights + first * depth, depth},
+                          .b = windows,
+                          .c = results,
+                          .row_bias = bias ? bias + first : nullptr});
   });
 }
 
@@ -277,6 +288,23 @@ absl::Status ConvolveInto(const Window& window, const Tensor& x, const Tensor& w
     Convolve(grid, window.groups, x, weights.data<T>(), bias ? bias->data<T>() : nullptr, y);
   };
   x.dtype() == DType::kFloat ? convolve(float{}) : convolve(double{});
+  return absl::OkStatus();
+}
+
+absl::Status ConvolveBytesInto(const Window& window, const Tensor& x, int32_t x_zero,
+                               const Tensor& weights, const int32_t* weight_zeros, Tensor& y) {
+  ASSIGN_OR_RETURN(const WindowGrid grid,
+                   WindowGrid::Make(ResolvePads(window, x.dims()), x.dims(), y.dims()));
+  const int64_t filters = y.dim(1) / window.groups, depth = weights.size() / y.dim(1);
+  const std::vector<int32_t> x_zeros(grid.span, x_zero);
+  const auto multiply = [&](int64_t first, MatrixView<uint8_t> windows, int32_t* results) {
+    const QuantizedMatrix left = {weights.data<uint8_t>() + first * depth,
+                                  weights.dtype() == DType::kInt8, weight_zeros + first};
+    const QuantizedMatrix right = {windows.data, x.dtype() == DType::kInt8, x_zeros.data(),
+                                   windows.row_offsets};
+    Gemm(filters, grid.span, depth, left, right, results);
+  };
+  ForEachGroup<uint8_t, int32_t>(grid, window.groups, x, x_zero, y, multiply);
   return absl::OkStatus();
 }
 

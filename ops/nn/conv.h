@@ -13,4 +13,8 @@ absl::StatusOr<std::optional<Shape>> ConvShape(InferContext& c, int weights, int
 absl::Status ConvolveInto(const Window& window, const Tensor& x, const Tensor& weights,
                           const Tensor* bias, Tensor& y);
 
+// The same for 8-bit integers, less one zero point for `x` and one for each filter. `y` is int32.
+absl::Status ConvolveBytesInto(const Window& window, const Tensor& x, int32_t x_zero,
+                               const Tensor& weights, const int32_t* weight_zeros, Tensor& y);
+
 }  // namespace onnx_opt

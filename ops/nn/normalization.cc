@@ -98,14 +98,28 @@ absl::Status RunBatchNormalization(KernelContext& c) {
   }
 
   const T epsilon = EpsilonOf(c.node());
-  const T* scales = parameter(1);
+  std::vector<T> factors(channels);
+  for (int64_t i = 0; i < channels; ++i) {
+    factors[i] = parameter(1)[i] / std::sqrt(variances[i] + epsilon);
+  }
   const T* biases = parameter(2);
+  const T* from = x.data<T>();
   T* y = c.output(0).mutable_data<T>();
+  const RowKernels<T>& rows = SimdRows<T>();
+  if (size == 1) {
+    ParallelFor(dims[0], GrainFor(channels), [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin * channels; at < end * channels; at += channels) {
+        for (int64_t i = 0; i < channels; ++i) {
+          y[at + i] = (from[at + i] - means[i]) * factors[i] + biases[i];
+        }
+      }
+    });
+    return absl::OkStatus();
+  }
   ParallelFor(dims[0] * channels, GrainFor(size), [&](int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       const int64_t i = plane % channels;
-      SimdRows<T>().normalize(x.data<T>() + plane * size, y + plane * size, size, means[i],
-                              scales[i] / std::sqrt(variances[i] + epsilon), biases[i]);
+      rows.normalize(from + plane * size, y + plane * size, size, means[i], factors[i], biases[i]);
     }
   });
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "onnx_opt/ops/nn/families.h"
 #include "onnx_opt/ops/nn/window_grid.h"
 #include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/indexing.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
@@ -207,19 +208,21 @@ absl::Status InferMaxUnpool(InferContext& c) {
 absl::Status RunMaxUnpool(KernelContext& c) {
   const Tensor& x = c.input(0);
   Tensor& y = c.output(0);
-  const std::optional<Ints> indices = c.ints(1);
+  std::optional<Ints> indices = c.ints(1);
   if (!indices || indices->size() != x.size()) return Invalid("needs one index for each element");
   ASSIGN_OR_RETURN(const Shape shape, UnpooledShape(c.node(), Datum(x).type()));
   const std::optional<Ints> dims = ToInts(shape);
   if (!dims || !std::ranges::equal(*dims, y.dims(), std::less_equal())) {
     return Invalid("output_shape is smaller than ", ToString(shape));
   }
-  ASSIGN_OR_RETURN(Tensor unpooled, Tensor::Allocate(x.dtype(), *dims));
-  Fill(unpooled);
-  for (int64_t i = 0; const int64_t index : *indices) {
+  const bool is_padded = *dims != y.dims();
+  ASSIGN_OR_RETURN(Tensor unpooled, is_padded ? Tensor::Allocate(x.dtype(), *dims) : y);
+  for (const int64_t index : *indices) {
     if (index < 0 || index >= unpooled.size()) return Invalid("index ", index, " is out of range");
-    CopyRun(x, i++, unpooled, index, 1);
   }
+  Fill(unpooled);
+  ScatterSlices(x, {*std::move(indices)}, unpooled);
+  if (!is_padded) return absl::OkStatus();
   Fill(y);
   CopyStrided(*dims, unpooled, DenseLayout(*dims), y, DenseLayout(y.dims()));
   return absl::OkStatus();

@@ -72,18 +72,29 @@ absl::Status MultiplyBytes(const Quantized& a, const Quantized& b, Tensor& y) {
   return absl::OkStatus();
 }
 
-// Goes through floating point, which is exact while the sums fit the mantissa.
+// `y` is int32.
 absl::Status ConvolveBytes(const Node& node, const Quantized& x, const Quantized& weights,
                            Tensor& y) {
   if (!IsByte(x.values.dtype())) return WrongDType(x.values.dtype());
   if (!IsByte(weights.values.dtype())) return WrongDType(weights.values.dtype());
+  ASSIGN_OR_RETURN(const Window window, WindowOf(node, weights.values.dims()));
+  const int64_t filters = weights.values.dim(0), terms = weights.values.size() / filters;
+  const bool is_depthwise = window.groups > 1 && weights.values.dim(1) == 1;
+  if (!is_depthwise && x.zero_point.size() == 1) {
+    Ints dims(weights.values.rank(), 1);
+    dims.front() = filters;
+    dims.back() = terms;
+    ASSIGN_OR_RETURN(const std::vector<int32_t> weight_zeros,
+                     ZeroPoints({weights.values.Reshaped(dims), weights.zero_point}, -1));
+    return ConvolveBytesInto(window, x.values, x.zero_point.ToInts()->front(), weights.values,
+                             weight_zeros.data(), y);
+  }
+  // Floating point is exact while the sums fit the mantissa.
   constexpr int64_t kExactTermsInFloat = (1 << 24) / (UINT8_MAX * UINT8_MAX);
-  const int64_t terms = weights.values.size() / weights.values.dim(0);
   const DType dtype = terms <= kExactTermsInFloat ? DType::kFloat : DType::kDouble;
   ASSIGN_OR_RETURN(const Tensor real_x, Centered(x, dtype));
   ASSIGN_OR_RETURN(const Tensor real_weights, Centered(weights, dtype));
   ASSIGN_OR_RETURN(Tensor sums, Tensor::Allocate(dtype, y.dims()));
-  ASSIGN_OR_RETURN(const Window window, WindowOf(node, weights.values.dims()));
   RETURN_IF_ERROR(ConvolveInto(window, real_x, real_weights, nullptr, sums));
   return ConvertInto(sums, y);
 }
@@ -162,11 +173,11 @@ absl::Status InferQLinearConv(InferContext& c) {
 
 absl::Status RunQLinearConv(KernelContext& c) {
   const int spatial_rank = c.input(kA).rank() - 2;
-  ASSIGN_OR_RETURN(Tensor exact, Tensor::Allocate(DType::kDouble, c.output(0).dims()));
+  ASSIGN_OR_RETURN(Tensor exact, Tensor::Allocate(DType::kInt32, c.output(0).dims()));
   RETURN_IF_ERROR(ConvolveBytes(c.node(), {c.input(kA), Parameter(c, kAZero, spatial_rank)},
                                 {c.input(kB), Parameter(c, kBZero, spatial_rank + 1)}, exact));
-  ASSIGN_OR_RETURN(const Tensor bias, Convert(Parameter(c, kBias, spatial_rank), DType::kDouble));
-  RETURN_IF_ERROR(AddInto(exact, bias, exact));
+  ASSIGN_OR_RETURN(const Tensor bias, Convert(Parameter(c, kBias, spatial_rank), DType::kInt32));
+  if (c.has_input(kBias)) RETURN_IF_ERROR(AddInto(exact, bias, exact));
   ASSIGN_OR_RETURN(Tensor sums, Convert(exact, DType::kFloat));
   return Requantize(c, sums, spatial_rank, spatial_rank);
 }

@@ -12,16 +12,11 @@ namespace onnx_opt {
 namespace {
 
 template <typename T>
-void LogSoftmaxRow(const T* x, T* y, int64_t size) {
-  const RowKernels<T>& rows = SimdRows<T>();
-  const T largest = rows.largest(x, size);
-  rows.normalize(x, y, size, largest, 1, -std::log(rows.exponentiate(x, y, size, largest)));
-}
-
-template <typename T>
 void HardmaxRow(const T* x, T* y, int64_t size) {
+  const T* best = std::find(x, x + size, SimdRows<T>().largest(x, size));
+  if (best == x + size) best = std::max_element(x, x + size);  // There is a NaN.
   std::fill_n(y, size, 0);
-  y[std::max_element(x, x + size) - x] = 1;
+  y[best - x] = 1;
 }
 
 absl::Status InferSoftmax(InferContext& c) {

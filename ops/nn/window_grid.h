@@ -1,6 +1,7 @@
 // The loop of convolutions and pools, for any number of axes.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -15,6 +16,20 @@ std::unique_ptr<T[]> Scratch(int64_t size) {
   return std::make_unique_for_overwrite<T[]>(size);
 }
 
+template <typename T>
+void GatherRuns(const T* spaced, int64_t step, std::span<const Run> runs, T* dense) {
+  if constexpr (std::is_floating_point_v<T>) {
+    SimdRows<T>().gather_runs(spaced, step, runs, dense);
+  } else {
+    for (const Run run : runs) {
+      if (step == 1) std::copy_n(spaced + run.spaced, run.size, dense + run.dense);
+      for (int64_t i = 0; step > 1 && i < run.size; ++i) {
+        dense[run.dense + i] = spaced[run.spaced + i * step];
+      }
+    }
+  }
+}
+
 // Lays out a channel so that each tap of a window reads one stretch of memory: it is padded, and
 // split into a grid for each remainder of the strides. Tap t of the window at grid position i is
 // then unfolded[taps[t] + i]. Rows of the grid are a little longer than those of the output, and
@@ -27,11 +42,11 @@ struct WindowGrid {
   // These two are for one channel. Unfold() leaves the padding as it is.
   template <typename T>
   void Unfold(const T* input, T* unfolded) const {
-    SimdRows<T>().gather_runs(input, input_step, input_runs, unfolded);
+    GatherRuns(input, input_step, input_runs, unfolded);
   }
   template <typename T>
   void Crop(const T* results, T* output) const {
-    SimdRows<T>().gather_runs(results, 1, output_runs, output);
+    GatherRuns(results, 1, output_runs, output);
   }
 
   // Calls compute(channel, unfolded, results) for the channels of the output, in parallel. Each

@@ -10,6 +10,7 @@
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
 #include "onnx_opt/ops/tensor/parameters.h"
+#include "onnx_opt/ops/tensor/working_type.h"
 
 namespace onnx_opt {
 namespace {
@@ -152,12 +153,13 @@ absl::Status InferRange(InferContext& c) {
 template <typename T>
 absl::Status FillRange(KernelContext& c) {
   ASSIGN_OR_RETURN(const RangeOperands<T> range, ReadRange<T>(c));
-  ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(kDTypeOf<T>, c.output(0).dims()));
-  T* out = values.mutable_data<T>();
-  for (int64_t i = 0; i < values.size(); ++i) {
-    out[i] = range.start + static_cast<Wrapping<T>>(i) * range.delta;
-  }
-  return ConvertInto(values, c.output(0));
+  return ComputeAs(kDTypeOf<T>, c.output(0), [range](Tensor& values) {
+    const std::span out(values.mutable_data<T>(), values.size());
+    const T start = range.start, delta = range.delta;
+    for (int64_t i = 0; i < std::ssize(out); ++i)
+      out[i] = start + static_cast<Wrapping<T>>(i) * delta;
+    return absl::OkStatus();
+  });
 }
 
 absl::Status RunRange(KernelContext& c) {

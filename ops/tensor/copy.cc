@@ -40,23 +40,24 @@ std::vector<StridedAxis> MergeAxes(std::span<const int64_t> dims, const Layout& 
   return axes;
 }
 
-void Transpose4x4(const uint32_t* from, int64_t from_stride, uint32_t* to, int64_t to_stride) {
-  using Lanes [[gnu::vector_size(16)]] = uint32_t;
-  const auto load = [&](int row) {
-    Lanes lanes;
-    std::memcpy(&lanes, from + row * from_stride, sizeof lanes);
-    return lanes;
+// Transposes a square whose rows have 16 bytes, which every CPU can shuffle.
+template <typename T, size_t... kLane>
+void TransposeSquare(const T* from, int64_t from_stride, T* to, int64_t to_stride,
+                     std::index_sequence<kLane...> /*unused*/) {
+  using Lanes [[gnu::vector_size(16)]] = T;
+  constexpr size_t kSide = sizeof...(kLane), kHalf = kSide / 2;
+  Lanes rows[kSide];
+  (std::memcpy(&rows[kLane], from + kLane * from_stride, sizeof(Lanes)), ...);
+  const auto mix = [&](size_t i) {
+    const Lanes a = rows[i / 2], b = rows[i / 2 + kHalf];
+    return i % 2 == 0 ? __builtin_shufflevector(a, b, (kLane / 2 + kLane % 2 * kSide)...)
+                      : __builtin_shufflevector(a, b, (kHalf + kLane / 2 + kLane % 2 * kSide)...);
   };
-  const auto store = [&](int row, Lanes lanes) {
-    std::memcpy(to + row * to_stride, &lanes, sizeof lanes);
-  };
-  const auto low = [](Lanes a, Lanes b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Lanes a, Lanes b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-  const Lanes a = load(0), b = load(1), c = load(2), d = load(3);
-  store(0, low(low(a, c), low(b, d)));
-  store(1, high(low(a, c), low(b, d)));
-  store(2, low(high(a, c), high(b, d)));
-  store(3, high(high(a, c), high(b, d)));
+  for (size_t round = 1; round < kSide; round *= 2) {
+    const Lanes mixed[] = {mix(kLane)...};
+    ((rows[kLane] = mixed[kLane]), ...);
+  }
+  (std::memcpy(to + kLane * to_stride, &rows[kLane], sizeof(Lanes)), ...);
 }
 
 template <typename T>
@@ -81,12 +82,14 @@ void CopyTile(const T* from, T* to, StridedAxis rows, StridedAxis columns) {
     }
     return;
   }
-  if constexpr (std::is_same_v<T, uint32_t>) {
+  if constexpr (std::is_integral_v<T>) {
     if (rows.from == 1 && columns.to == 1) {
-      const int64_t height = rows.size / 4 * 4, width = columns.size / 4 * 4;
-      for (int64_t i = 0; i < height; i += 4) {
-        for (int64_t j = 0; j < width; j += 4) {
-          Transpose4x4(from + i + j * columns.from, columns.from, to + i * rows.to + j, rows.to);
+      constexpr int64_t kSide = 16 / sizeof(T);
+      const int64_t height = rows.size / kSide * kSide, width = columns.size / kSide * kSide;
+      for (int64_t i = 0; i < height; i += kSide) {
+        for (int64_t j = 0; j < width; j += kSide) {
+          TransposeSquare(from + i + j * columns.from, columns.from, to + i * rows.to + j, rows.to,
+                          std::make_index_sequence<kSide>());
         }
       }
       CopyEach(from + width * columns.from, to + width, {height, 1, rows.to},
@@ -151,7 +154,8 @@ struct RowPlan {
   std::vector<IndexedAxis> outer;
   int64_t length = 0;
   std::vector<Run> runs;
-  Ints offsets;  // One per element, in place of runs that would be short.
+  Ints offsets;          // One per element, in place of runs that would be short.
+  bool doubles = false;  // In place of the offsets 0, 0, 1, 1, ...
 
   void Append(Run run) {
     length += run.length;
@@ -215,6 +219,8 @@ RowPlan PlanRows(const Tensor& from, std::span<const IndexMap> maps) {
         plan.offsets.push_back(run.source == kOutside ? kOutside : run.source + i);
       }
     }
+    plan.doubles = plan.length % 2 == 0;
+    for (int64_t i = 0; i < plan.length; ++i) plan.doubles &= plan.offsets[i] == i / 2;
   }
   return plan;
 }
@@ -222,6 +228,11 @@ RowPlan PlanRows(const Tensor& from, std::span<const IndexMap> maps) {
 template <typename T>
 void CopyRow(const RowPlan& plan, const T* from,
              std::conditional_t<std::is_integral_v<T>, T, const T&> fill, T* to) {
+  if (plan.doubles) {
+    for (int64_t i = 0, count = plan.length / 2; i < count; ++i)
+      to[2 * i] = to[2 * i + 1] = from[i];
+    return;
+  }
   for (const int64_t offset : plan.offsets) *to++ = offset == kOutside ? fill : from[offset];
   for (const Run& run : plan.runs) {
     to = run.source == kOutside ? std::fill_n(to, run.length, fill)
@@ -266,8 +277,14 @@ void CopyAll(const Tensor& from, Tensor& to) {
 
 void Fill(Tensor& to, const Tensor* element) {
   DispatchWidth(to.dtype(), [&]<typename T>() {
+    const T value = ElementOrZero<T>(element);
     ParallelFor(to.size(), kCopyGrain, [&](int64_t begin, int64_t end) {
-      std::fill_n(to.mutable_data<T>() + begin, end - begin, ElementOrZero<T>(element));
+      T* first = to.mutable_data<T>() + begin;
+      // The C library has the CPU's widest stores.
+      if constexpr (std::is_integral_v<T>) {
+        if (value == 0) return void(std::memset(first, 0, (end - begin) * sizeof(T)));
+      }
+      std::fill_n(first, end - begin, value);
     });
   });
 }
@@ -279,10 +296,13 @@ void CopyIndexed(const Tensor& from, std::span<const IndexMap> maps, Tensor& to,
   DispatchWidth(from.dtype(), [&]<typename T>() {
     const T element = ElementOrZero<T>(fill);
     ParallelFor(to.size() / plan.length, GrainFor(plan.length), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
+      for (int64_t row = begin, source = kOutside; row < end; ++row) {
         T* out = to.mutable_data<T>() + row * plan.length;
-        if (const int64_t source = plan.SourceOfRow(row); source == kOutside) {
+        const int64_t previous = std::exchange(source, plan.SourceOfRow(row));
+        if (source == kOutside) {
           std::fill_n(out, plan.length, element);
+        } else if (source == previous) {
+          std::copy_n(out - plan.length, plan.length, out);
         } else {
           CopyRow(plan, from.data<T>() + source, element, out);
         }

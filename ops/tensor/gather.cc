@@ -39,9 +39,12 @@ absl::Status InferGatherSlices(InferContext& c) {
   return c.SetOutput(0, c.input(0).dtype, std::move(shape));
 }
 
-template <auto kSlicesOf>
-absl::Status RunGatherSlices(KernelContext& c) {
-  ASSIGN_OR_RETURN(const Slices slices, kSlicesOf(c.node(), c.input(0), c.input(1)));
+absl::Status RunGatherElements(KernelContext& c) {
+  return GatherElements(c.node(), c.input(0), c.input(1), c.output(0));
+}
+
+absl::Status RunGatherNd(KernelContext& c) {
+  ASSIGN_OR_RETURN(const Slices slices, TupleSlices(c.node(), c.input(0), c.input(1)));
   GatherSlices(c.input(0), slices, c.output(0));
   return absl::OkStatus();
 }
@@ -62,7 +65,11 @@ absl::StatusOr<Ints> NonZeroPlaces(const Tensor& x) {
     collect(x.elements<std::array<double, 2>>());
   } else {
     ASSIGN_OR_RETURN(const Tensor flags, Convert(x, DType::kBool));
-    collect(flags.elements<uint8_t>());
+    // Each place is written, and kept or not: a branch would be mispredicted.
+    places.resize(flags.size() - std::ranges::count(flags.elements<uint8_t>(), 0));
+    int64_t *next = places.data(), *const end = next + places.size();
+    for (int64_t i = 0; next < end && i < flags.size(); next += flags.data<uint8_t>()[i++] != 0)
+      *next = i;
   }
   return places;
 }
@@ -183,9 +190,9 @@ constexpr OpDef kOps[] = {
      .infer = InferCompress, .run = RunCompress},
     {.name = "Gather", .required = 2, .traits = kMovesData, .infer = InferGather, .run = RunGather},
     {.name = "GatherElements", .since = 11, .required = 2, .traits = kMovesData,
-     .infer = InferGatherSlices<ElementSlicesShape>, .run = RunGatherSlices<ElementSlices>},
+     .infer = InferGatherSlices<ElementSlicesShape>, .run = RunGatherElements},
     {.name = "GatherND", .since = 11, .required = 2, .traits = kMovesData,
-     .infer = InferGatherSlices<TupleSlicesShape>, .run = RunGatherSlices<TupleSlices>},
+     .infer = InferGatherSlices<TupleSlicesShape>, .run = RunGatherNd},
     {.name = "NonZero", .since = 9, .traits = kSetsOutputs,
      .infer = InferNonZero, .run = RunNonZero},
     {.name = "ReverseSequence", .since = 10, .required = 2, .traits = kMovesData,

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -62,38 +63,48 @@ absl::Status InferAffineGrid(InferContext& c) {
   return c.SetOutput(0, theta.dtype, std::move(shape));
 }
 
-absl::Status RunAffineGrid(KernelContext& c) {
-  if (!IsFloat(c.input(0).dtype())) return WrongDType(c.input(0).dtype());
-  ASSIGN_OR_RETURN(const std::vector<double> theta, ToDoubles(c.input(0)));
-  const bool aligned = c.node().GetInt("align_corners", 0) != 0;
+template <typename T, int kRank>
+void FillAffineGrid(const std::vector<double>& theta, bool aligned, Tensor& grid) {
   const auto coordinate = [&](int64_t index, int64_t size) {
     return aligned ? 2.0 * index / std::max<int64_t>(size - 1, 1) - 1
                    : (2.0 * index + 1) / size - 1;
   };
-  return ComputeAs(DType::kDouble, c.output(0), [&](Tensor& grid) {
-    const int64_t rank = grid.dim(-1);
-    ParallelFor(grid.size() / rank, GrainFor(rank * rank), [&](int64_t begin, int64_t end) {
-      for (int64_t point = begin; point < end; ++point) {
-        double place[3] = {};
-        int64_t rest = point;
-        for (int64_t k = 0; k < rank; rest /= grid.dim(rank - k++)) {
-          place[k] = coordinate(rest % grid.dim(rank - k), grid.dim(rank - k));
-        }
-        for (int64_t k = 0; k < rank; ++k) {
-          const double* row = &theta[(rest * rank + k) * (rank + 1)];
-          grid.mutable_data<double>()[point * rank + k] =
-              std::inner_product(row, row + rank, place, row[rank]);
-        }
-      }
-    });
-    return absl::OkStatus();
-  });
+  const int64_t width = grid.dim(kRank);
+  std::vector<double> across(width);
+  for (int64_t i = 0; i < width; ++i) across[i] = coordinate(i, width);
+  ParallelFor(grid.size() / kRank / width, GrainFor(width * kRank),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t line = begin; line < end; ++line) {
+                  double place[kRank] = {}, starts[kRank], slopes[kRank];
+                  int64_t rest = line;
+                  for (int k = 1; k < kRank; rest /= grid.dim(kRank - k++)) {
+                    place[k] = coordinate(rest % grid.dim(kRank - k), grid.dim(kRank - k));
+                  }
+                  for (int k = 0; k < kRank; ++k) {
+                    const double* row = &theta[(rest * kRank + k) * (kRank + 1)];
+                    starts[k] = std::inner_product(row + 1, row + kRank, place + 1, row[kRank]);
+                    slopes[k] = row[0];
+                  }
+                  T* out = grid.mutable_data<T>() + line * width * kRank;
+                  for (const double x : across) {
+                    for (int k = 0; k < kRank; ++k) *out++ = starts[k] + slopes[k] * x;
+                  }
+                }
+              });
+}
+
+template <typename T>
+absl::Status RunAffineGrid(KernelContext& c) {
+  ASSIGN_OR_RETURN(const std::vector<double> theta, ToDoubles(c.input(0)));
+  const auto fill = c.output(0).dim(-1) == 2 ? FillAffineGrid<T, 2> : FillAffineGrid<T, 3>;
+  fill(theta, c.node().GetInt("align_corners", 0) != 0, c.output(0));
+  return absl::OkStatus();
 }
 
 // clang-format off
 constexpr OpDef kOps[] = {
     {.name = "AffineGrid", .since = 20, .required = 2,
-     .infer = InferAffineGrid, .run = RunAffineGrid},
+     .infer = InferAffineGrid, .run = OnFloats<RunAffineGrid<float>, RunAffineGrid<double>>},
     {.name = "GridSample", .since = 16, .required = 2,
      .infer = InferGridSample, .run = RunGridSample},
 };

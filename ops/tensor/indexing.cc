@@ -1,8 +1,10 @@
 #include "onnx_opt/ops/tensor/indexing.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
+#include "onnx_opt/ops/convert.h"
 #include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
@@ -10,23 +12,57 @@
 #include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
+namespace {
+
+// Calls visit(i, offset) for each index i, in parallel, with the offset in `data` that it selects.
+template <typename Visitor>
+absl::Status ForEachElement(const Node& node, const Tensor& data, const Tensor& indices,
+                            Visitor visit) {
+  if (indices.size() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const int axis, AxisOf(node, 0, data.rank()));
+  ASSIGN_OR_RETURN(const Tensor wide, Convert(indices, DType::kInt64));
+  Ints strides = data.strides();
+  const int64_t index_stride = std::exchange(strides[axis], 0), size = data.dim(axis);
+  const int64_t width = indices.dim(-1), column_stride = strides.back();
+  std::atomic<bool> is_valid = true;
+  // Copies, which no store can change.
+  const auto visit_row = [=, given = wide.data<int64_t>()](int64_t first, int64_t offset) {
+    for (int64_t i = first; i < first + width; ++i, offset += column_stride) {
+      int64_t index = given[i];
+      if (!WrapIndex(index, size)) return false;
+      visit(i, offset + index * index_stride);
+    }
+    return true;
+  };
+  ParallelFor(indices.size() / width, GrainFor(width), [&, visit_row](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      int64_t base = 0, rest = row;
+      for (int outer = data.rank() - 2; outer >= 0; rest /= indices.dim(outer--)) {
+        base += rest % indices.dim(outer) * strides[outer];
+      }
+      if (!visit_row(row * width, base)) is_valid = false;
+    }
+  });
+  // This names the first bad index, whichever thread found one.
+  return is_valid ? absl::OkStatus() : WrappedIndices(wide, size).status();
+}
+
+}  // namespace
 
 absl::StatusOr<Slices> ElementSlices(const Node& node, const Tensor& data, const Tensor& indices) {
-  if (indices.size() == 0) return Slices{};
-  ASSIGN_OR_RETURN(const int axis, AxisOf(node, 0, data.rank()));
-  ASSIGN_OR_RETURN(Ints offsets, WrappedIndices(indices, data.dim(axis)));
-  Ints strides = data.strides();
-  const int64_t index_stride = std::exchange(strides[axis], 0);
-  const int64_t width = indices.dim(-1), column_stride = strides.back();
-  for (int64_t row = 0; row < indices.size() / width; ++row) {
-    int64_t base = 0, rest = row;
-    for (int outer = data.rank() - 2; outer >= 0; rest /= indices.dim(outer--)) {
-      base += rest % indices.dim(outer) * strides[outer];
-    }
-    int64_t* line = &offsets[row * width];
-    for (int64_t i = 0; i < width; ++i) line[i] = base + i * column_stride + line[i] * index_stride;
-  }
-  return Slices{std::move(offsets)};
+  Slices slices{Ints(indices.size())};
+  const auto keep = [to = slices.offsets.data()](int64_t i, int64_t offset) { to[i] = offset; };
+  RETURN_IF_ERROR(ForEachElement(node, data, indices, keep));
+  return slices;
+}
+
+absl::Status GatherElements(const Node& node, const Tensor& data, const Tensor& indices,
+                            Tensor& y) {
+  return DispatchWidth(data.dtype(), [&]<typename T>() {
+    const T* from = data.data<T>();
+    T* to = y.mutable_data<T>();
+    return ForEachElement(node, data, indices, [=](int64_t i, int64_t at) { to[i] = from[at]; });
+  });
 }
 
 absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const Tensor& indices) {
@@ -62,6 +98,21 @@ void GatherSlices(const Tensor& data, const Slices& slices, Tensor& y) {
         }
       }
     });
+  });
+}
+
+void ScatterSlices(const Tensor& updates, const Slices& slices, Tensor& y) {
+  DispatchWidth(y.dtype(), [&]<typename T>() {
+    const T* from = updates.data<T>();
+    T* to = y.mutable_data<T>();
+    for (const int64_t length = slices.length; const int64_t offset : slices.offsets) {
+      if (length == 1) {
+        to[offset] = *from;
+      } else {
+        std::copy_n(from, length, to + offset);
+      }
+      from += length;
+    }
   });
 }
 

@@ -18,6 +18,10 @@ absl::StatusOr<Slices> TupleSlices(const Node& node, const Tensor& data, const T
 
 // Copies the slices into `y`, one after the other.
 void GatherSlices(const Tensor& data, const Slices& slices, Tensor& y);
+// The reverse. Of several slices at one place, the last wins.
+void ScatterSlices(const Tensor& updates, const Slices& slices, Tensor& y);
+// GatherSlices() of ElementSlices(), without keeping them all.
+absl::Status GatherElements(const Node& node, const Tensor& data, const Tensor& indices, Tensor& y);
 
 // The shapes that ElementSlices() and TupleSlices() give for inputs 0 and 1.
 absl::StatusOr<std::optional<Shape>> ElementSlicesShape(InferContext& c);

@@ -245,9 +245,15 @@ absl::Status InferBitCast(InferContext& c) {
 
 absl::Status RunBitCast(KernelContext& c) {
   const Tensor& x = c.input(0);
+  const DType to = c.output_type(0).dtype;
+  if (BitWidth(to) > 8) {
+    ASSIGN_OR_RETURN(Tensor y, Tensor::Allocate(to, x.dims()));
+    CopyAll(x, y);
+    c.SetOutput(0, std::move(y));
+    return absl::OkStatus();
+  }
   // The raw form has no sign extension in types narrower than a byte.
   std::string raw = x.ToRaw();
-  const DType to = c.output_type(0).dtype;
   if (to == DType::kBool) {
     for (char& byte : raw) byte = byte != 0;
   }

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <utility>
 
+#include "onnx_opt/ops/convert.h"
+#include "onnx_opt/ops/math/compute.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -34,13 +36,29 @@ absl::Status InferTopK(InferContext& c) {
 
 using KeyAndIndex = std::pair<uint64_t, int64_t>;
 
-// Brings the k smallest to the front, in order.
-void SortSmallest(std::vector<KeyAndIndex>& items, int64_t k) {
-  const auto middle = items.begin() + k;
-  // A small heap rejects most items with one comparison.
-  if (k * 16 < std::ssize(items)) return std::partial_sort(items.begin(), middle, items.end());
-  std::nth_element(items.begin(), middle, items.end());
-  std::sort(items.begin(), middle);
+// Leaves at the front of `items`, in order, the k smallest of a line's keys after XOR with `flip`.
+template <typename T>
+void SelectSmallest(const T* line, int64_t size, int64_t stride, uint64_t flip, int64_t k,
+                    std::vector<KeyAndIndex>& items) {
+  const auto key = [=](int64_t i) { return OrderKey(line[i * stride]) ^ flip; };
+  const bool uses_heap = k * 16 < size;
+  items.resize(uses_heap ? k : size);
+  for (int64_t i = 0; i < std::ssize(items); ++i) items[i] = {key(i), i};
+  if (uses_heap) {
+    // A small heap rejects most items with one comparison.
+    std::make_heap(items.begin(), items.end());
+    uint64_t bar = items.front().first;
+    for (int64_t i = k; i < size; ++i) {
+      if (key(i) >= bar) continue;
+      std::pop_heap(items.begin(), items.end());
+      items.back() = {key(i), i};
+      std::push_heap(items.begin(), items.end());
+      bar = items.front().first;
+    }
+  } else {
+    std::nth_element(items.begin(), items.begin() + k, items.end());
+  }
+  std::sort(items.begin(), items.begin() + k);
 }
 
 absl::Status RunTopK(KernelContext& c) {
@@ -48,25 +66,27 @@ absl::Status RunTopK(KernelContext& c) {
   ASSIGN_OR_RETURN(const int axis, AxisOf(c.node(), -1, x.rank()));
   const int64_t k = c.has_input(1) ? c.ints(1)->front() : c.node().GetInt("k", 0);
   if (k == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> keys, OrderKeys(x));
+  ASSIGN_OR_RETURN(const Tensor wide, Convert(x, Widen(x.dtype())));
   const uint64_t flip = c.node().GetInt("largest", 1) != 0 ? UINT64_MAX : 0;
   const AroundAxis around(x.dims(), axis);
   const int64_t size = around.size, inner = around.inner, lines = around.outer * inner;
   int64_t* indices = c.has_output(1) ? c.output(1).mutable_data<int64_t>() : nullptr;
   Slices chosen{Ints(lines * k)};
-  ParallelFor(lines, GrainFor(8 * size), [&](int64_t begin, int64_t end) {
-    std::vector<KeyAndIndex> items(size);
-    for (int64_t line = begin; line < end; ++line) {
-      const int64_t source = line / inner * size * inner + line % inner;
-      const int64_t target = line / inner * k * inner + line % inner;
-      for (int64_t i = 0; i < size; ++i) items[i] = {keys[source + i * inner] ^ flip, i};
-      SortSmallest(items, k);
-      for (int64_t i = 0; i < k; ++i) {
-        chosen.offsets[target + i * inner] = source + items[i].second * inner;
-        if (indices) indices[target + i * inner] = items[i].second;
+  RETURN_IF_ERROR(VisitNumber(wide.dtype(), [&]<typename T>(T) {
+    ParallelFor(lines, GrainFor(2 * size), [&](int64_t begin, int64_t end) {
+      std::vector<KeyAndIndex> items;
+      for (int64_t line = begin; line < end; ++line) {
+        const int64_t source = line / inner * size * inner + line % inner;
+        const int64_t target = line / inner * k * inner + line % inner;
+        SelectSmallest(wide.data<T>() + source, size, inner, flip, k, items);
+        for (int64_t i = 0; i < k; ++i) {
+          chosen.offsets[target + i * inner] = source + items[i].second * inner;
+          if (indices) indices[target + i * inner] = items[i].second;
+        }
       }
-    }
-  });
+    });
+    return absl::OkStatus();
+  }));
   if (c.has_output(0)) GatherSlices(x, chosen, c.output(0));
   return absl::OkStatus();
 }

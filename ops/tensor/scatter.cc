@@ -4,7 +4,6 @@
 
 #include "onnx_opt/ops/convert.h"
 #include "onnx_opt/ops/math/compute.h"
-#include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
 #include "onnx_opt/ops/tensor/families.h"
@@ -18,22 +17,32 @@ namespace {
 
 enum class Reduction { kNone, kAdd, kMul, kMax, kMin };
 
-// In order, so that the last of several updates of one element wins.
+// The same slices in each of `planes` equal parts of `y`, which take their updates in turn.
+struct Targets {
+  const Slices& slices;
+  int64_t planes = 1;
+};
+
 template <typename T, typename Combine>
-void Update(const Slices& slices, const T* updates, T* y, Combine combine) {
-  const int64_t length = slices.length;
-  for (const int64_t offset : slices.offsets) {
-    if (offset != kOutside) {
-      for (int64_t i = 0; i < length; ++i) y[offset + i] = combine(y[offset + i], updates[i]);
+void Update(Targets targets, const T* updates, std::span<T> y, Combine combine) {
+  const int64_t length = targets.slices.length;
+  for (int64_t plane = 0; plane < targets.planes; ++plane) {
+    T* to = y.data() + y.size() / targets.planes * plane;
+    for (const int64_t offset : targets.slices.offsets) {
+      if (offset != kOutside && length == 1) {
+        to[offset] = combine(to[offset], *updates);
+      } else if (offset != kOutside) {
+        for (int64_t i = 0; i < length; ++i) to[offset + i] = combine(to[offset + i], updates[i]);
+      }
+      updates += length;
     }
-    updates += length;
   }
 }
 
 template <typename T>
-absl::Status Reduce(Reduction reduction, const Slices& slices, const Tensor& updates, Tensor& y) {
+absl::Status Reduce(Reduction reduction, Targets targets, const Tensor& updates, Tensor& y) {
   const auto update = [&](auto combine) {
-    Update(slices, updates.data<T>(), y.mutable_data<T>(), combine);
+    Update<T>(targets, updates.data<T>(), {y.mutable_data<T>(), size_t(y.size())}, combine);
     return absl::OkStatus();
   };
   if (reduction == Reduction::kAdd) return update(std::plus<Wrapping<T>>());
@@ -45,8 +54,8 @@ absl::Status Reduce(Reduction reduction, const Slices& slices, const Tensor& upd
   return WrongDType(y.dtype());
 }
 
-// y = data, then y[slices] = reduction(y[slices], updates). `data` may be `y`.
-absl::Status ReduceInto(Reduction reduction, const Tensor& data, const Slices& slices,
+// y = data, then y[targets] = reduction(y[targets], updates). `data` may be `y`.
+absl::Status ReduceInto(Reduction reduction, const Tensor& data, Targets targets,
                         const Tensor& updates, Tensor& y) {
   const DType dtype = y.dtype();
   if (dtype == DType::kString) return WrongDType(dtype);
@@ -60,7 +69,7 @@ absl::Status ReduceInto(Reduction reduction, const Tensor& data, const Slices& s
                         : working == DType::kUint64    ? Reduce<uint64_t>
                         : working == DType::kComplex64 ? Reduce<std::complex<float>>
                                                        : Reduce<std::complex<double>>;
-    return reduce(reduction, slices, wide, result);
+    return reduce(reduction, targets, wide, result);
   });
 }
 
@@ -85,11 +94,9 @@ absl::Status RunScatter(KernelContext& c) {
   const Tensor &data = c.input(0), &updates = c.input(2);
   Tensor& y = c.output(0);
   ASSIGN_OR_RETURN(const Slices slices, kSlicesOf(c.node(), data, c.input(1)));
-  if (reduction != Reduction::kNone) return ReduceInto(reduction, data, slices, updates, y);
+  if (reduction != Reduction::kNone) return ReduceInto(reduction, data, {slices}, updates, y);
   CopyAll(data, y);
-  DispatchWidth(y.dtype(), [&]<typename T>() {
-    Update(slices, updates.data<T>(), y.mutable_data<T>(), [](const T&, const T& b) { return b; });
-  });
+  ScatterSlices(updates, slices, y);
   return absl::OkStatus();
 }
 
@@ -195,30 +202,31 @@ absl::Status InferCol2Im(InferContext& c) {
 absl::Status RunCol2Im(KernelContext& c) {
   const Tensor& x = c.input(0);
   Tensor& y = c.output(0);
-  if (y.size() == 0) return absl::OkStatus();
+  Fill(y);
+  if (x.size() == 0 || y.size() == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::vector<BlockAxis> axes,
                    BlockAxes(c.node(), ToShape(*c.ints(1)), ToShape(*c.ints(2))));
-  // The input is [plane, block axes..., position axes...]; each axis in turn refines the offsets.
-  Slices slices{Ints(x.size())};
-  int64_t tap_stride = x.size() / (y.dim(0) * y.dim(1)), position_stride = x.dim(2);
-  for (int64_t i = 0; i < x.size(); ++i) slices.offsets[i] = i / tap_stride;
+  // A plane of the input is [block axes..., position axes...]. Each axis in turn refines a table
+  // that has a row for each tap so far, and a column for each position.
+  Slices slices{{0}};
+  int64_t columns = 1;
   for (const BlockAxis& axis : axes) {
-    const int64_t size = axis.size.value(), taps = axis.block.value();
-    const int64_t positions = axis.Positions().value();
-    tap_stride /= taps;
-    position_stride /= positions;
-    ParallelFor(x.size(), kCopyGrain, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t index = i / position_stride % positions * axis.stride +
-                              i / tap_stride % taps * axis.dilation - axis.pad_begin;
-        int64_t& offset = slices.offsets[i];
-        offset =
-            offset == kOutside || index < 0 || index >= size ? kOutside : offset * size + index;
+    const int64_t size = axis.size.value(), positions = axis.Positions().value();
+    const Ints coarse = std::exchange(slices.offsets, {});
+    for (auto row = coarse.begin(); row != coarse.end(); row += columns) {
+      for (int64_t tap = 0; tap < axis.block.value(); ++tap) {
+        for (const int64_t outer : std::span(row, columns)) {
+          for (int64_t i = 0; i < positions; ++i) {
+            const int64_t index = i * axis.stride + tap * axis.dilation - axis.pad_begin;
+            const bool is_outside = outer == kOutside || index < 0 || index >= size;
+            slices.offsets.push_back(is_outside ? kOutside : outer * size + index);
+          }
+        }
       }
-    });
+    }
+    columns *= positions;
   }
-  Fill(y);
-  return ReduceInto(Reduction::kAdd, y, slices, x, y);
+  return ReduceInto(Reduction::kAdd, y, {slices, y.dim(0) * y.dim(1)}, x, y);
 }
 
 // clang-format off

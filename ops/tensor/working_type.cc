@@ -1,7 +1,6 @@
 #include "onnx_opt/ops/tensor/working_type.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "onnx_opt/ops/convert.h"
@@ -9,13 +8,7 @@
 namespace onnx_opt {
 namespace {
 
-constexpr uint64_t kSignBit = uint64_t{1} << 63;
-
-uint64_t FloatKey(double value) {
-  if (std::isnan(value)) return UINT64_MAX;
-  const auto bits = std::bit_cast<uint64_t>(value == 0 ? 0.0 : value);
-  return value < 0 ? ~bits : bits | kSignBit;
-}
+constexpr auto kKeyOf = [](auto value) { return OrderKey(value); };
 
 template <typename T, typename KeyOf>
 std::vector<uint64_t> KeysOf(const Tensor& x, KeyOf key_of) {
@@ -49,11 +42,11 @@ absl::Status ComputeAs(DType working, Tensor& out,
 
 absl::StatusOr<std::vector<uint64_t>> OrderKeys(const Tensor& x) {
   const DType dtype = x.dtype();
-  if (dtype == DType::kFloat || dtype == DType::kComplex64) return KeysOf<float>(x, FloatKey);
-  if (dtype == DType::kDouble || dtype == DType::kComplex128) return KeysOf<double>(x, FloatKey);
+  if (dtype == DType::kFloat || dtype == DType::kComplex64) return KeysOf<float>(x, kKeyOf);
+  if (dtype == DType::kDouble || dtype == DType::kComplex128) return KeysOf<double>(x, kKeyOf);
   if (IsFloat(dtype)) {
     ASSIGN_OR_RETURN(const Tensor wide, Convert(x, DType::kFloat));
-    return KeysOf<float>(wide, FloatKey);
+    return KeysOf<float>(wide, kKeyOf);
   }
   if (dtype == DType::kString) {
     std::vector<std::string_view> sorted(x.data<std::string>(), x.data<std::string>() + x.size());
@@ -62,9 +55,9 @@ absl::StatusOr<std::vector<uint64_t>> OrderKeys(const Tensor& x) {
       return std::ranges::lower_bound(sorted, text) - sorted.begin();
     });
   }
-  ASSIGN_OR_RETURN(const Tensor wide, dtype == DType::kUint64 ? x : Convert(x, DType::kInt64));
-  const uint64_t flip = dtype == DType::kUint64 ? 0 : kSignBit;
-  return KeysOf<uint64_t>(wide, [&](uint64_t bits) { return bits ^ flip; });
+  if (dtype == DType::kUint64) return KeysOf<uint64_t>(x, kKeyOf);
+  ASSIGN_OR_RETURN(const Tensor wide, Convert(x, DType::kInt64));
+  return KeysOf<int64_t>(wide, kKeyOf);
 }
 
 }  // namespace onnx_opt

@@ -45,6 +45,26 @@ TEST_CASE("normalizations read their parameters as their opset says") {
       {x, "float[2,2] {1, 2, 3, 4}", ones, ones, ones}, {"float[1,2,2] {1, 1, 7, 9}"});
 }
 
+TEST_CASE("BatchNormalization takes rows of features") {
+  OneOp{"BatchNormalization<epsilon = 0.0>"}.Gives(
+      {"float[2,2] {1, 2, 3, 8}", "float[2] {2, 1}", "float[2] {10, 20}", "float[2] {1, 2}",
+       "float[2] {4, 9}"},
+      {"float[2,2] {10, 20, 12, 22}"});
+}
+
+TEST_CASE("RotaryEmbedding shares angles among samples, and refuses what does not fit") {
+  const char* x = "float[2,1,1,3] {1, 2, 3, 4, 5, 6}";
+  const char* turned = "float[2,1,1,3] {-2, 1, 3, -5, 4, 6}";
+  const char *cosines = "float[2,1] {1, 0}", *sines = "float[2,1] {0, 1}";
+  const OneOp op{"RotaryEmbedding<rotary_embedding_dim = 2>"};
+  op.Gives({x, "float[1,1,1] {0}", "float[1,1,1] {1}"}, {turned});
+  op.Gives({x, cosines, sines, "int64[1,1] {-1}"}, {turned});
+  op.Refuses({x, cosines, sines, "int64[1,1] {2}"}, "out of range");
+  op.Refuses({x, cosines, sines, "int64[3,1] {0, 0, 0}"}, "does not broadcast");
+  op.Refuses({x, cosines, sines}, "must have 3 axes");
+  OneOp{"RotaryEmbedding"}.Refuses({x, cosines, sines, "int64[1,1] {0}"}, "cannot rotate 3 of 3");
+}
+
 TEST_CASE("QuantizeLinear rounds ties to even and saturates") {
   const Tensor x = Tensor::Vector<float>({1, 3, -1, 1e30, -INFINITY});
   ForEachSimdTarget([&] {

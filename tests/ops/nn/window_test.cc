@@ -112,6 +112,57 @@ TEST_CASE("Conv and ConvTranspose follow their definitions") {
   }
 }
 
+TEST_CASE("ConvInteger equals Conv of the centered values, in any signs") {
+  for (int seed = 0; seed < 24; ++seed) {
+    RandomWindow window(seed);
+    const int64_t groups = window.Between(1, 2), channels = window.Between(1, 5);
+    const int64_t filters = groups * window.Between(1, 7);
+    const auto bytes = [&](bool is_signed, const Ints& dims) {
+      Ints values(Count(dims));
+      for (int64_t& value : values) value = window.Between(0, 255);
+      return As(is_signed ? DType::kInt8 : DType::kUint8, Tensor::Of(values, dims));
+    };
+    const auto centered = [](const Tensor& x, const Tensor& zero) {
+      Ints dims(x.rank(), 1);
+      dims[0] = zero.size();
+      return OneOp{"Sub"}.Run({As(DType::kDouble, x), As(DType::kDouble, zero).Reshaped(dims)});
+    };
+    const Tensor x = bytes(seed & 1, Image(2, groups * channels, window.input));
+    const Tensor w = bytes(seed & 2, Image(filters, channels, window.kernel));
+    const Tensor x_zero = bytes(seed & 1, {}), w_zero = bytes(seed & 2, {filters});
+    const std::string group = absl::StrCat("group = ", groups);
+    CAPTURE(window.Op("", group), x.dims(), w.dims());
+    const Tensor expected =
+        OneOp{window.Op("Conv", group)}.Run({centered(x, x_zero), centered(w, w_zero)});
+    ForEachSimdTarget([&] {
+      OneOp{window.Op("ConvInteger", group)}.Gives({x, w, x_zero, w_zero},
+                                                   {As(DType::kInt32, expected)});
+    });
+  }
+}
+
+TEST_CASE("Col2Im adds each tap into its place") {
+  for (int seed = 0; seed < 12; ++seed) {
+    const RandomWindow window(seed);
+    const Tensor image = RandomTensor(DType::kFloat, Image(2, 3, window.input));
+    const Ints positions = Spatial(OneOp{window.Op("MaxPool", "ceil_mode = 0")}.Run({image}));
+    const int64_t taps = Count(window.kernel), count = Count(positions), size = Count(window.input);
+    const Tensor x = RandomTensor(DType::kInt64, {2, 3 * taps, count});
+    Ints expected(image.size());
+    window.ForEachTap(window.input, positions, [&](int64_t position, int64_t tap, int64_t place) {
+      for (int64_t plane = 0; plane < 6; ++plane) {
+        expected[plane * size + place] +=
+            x.data<int64_t>()[(plane * taps + tap) * count + position];
+      }
+    });
+    OneOp{absl::StrFormat("Col2Im<strides = %s, dilations = %s, pads = %s>",
+                          ToString(window.strides), ToString(window.dilations),
+                          ToString(window.pads))}
+        .Gives({x, Tensor::Vector(window.input), Tensor::Vector(window.kernel)},
+               {Tensor::Of(expected, image.dims())});
+  }
+}
+
 TEST_CASE("pools follow their definitions") {
   for (int seed = 0; seed < 36; ++seed) {
     const RandomWindow window(seed);

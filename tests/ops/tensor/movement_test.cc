@@ -190,6 +190,35 @@ TEST_CASE("sorting puts NaN last, equates zeros and keeps ties in order") {
   OneOp{"Unique"}.Gives({R"(string[3] {"b","a","b"})"}, {R"(string[2] {"a","b"})"});
 }
 
+TEST_CASE("TopK agrees with a stable sort, for few and for many") {
+  for (const DType dtype : {DType::kFloat, DType::kInt32, DType::kUint64}) {
+    const Tensor x = RandomTensor(dtype, {200, 2});
+    const std::vector<double> values = Doubles(x);
+    for (const auto& [k, largest] : {std::pair<int64_t, int>{1, 1}, {9, 0}, {9, 1}, {150, 1}}) {
+      Ints expected(2 * k), order(200);
+      for (const int column : {0, 1}) {
+        std::iota(order.begin(), order.end(), 0);
+        const auto key = [&](int64_t i) { return values[2 * i + column] * (1 - 2 * largest); };
+        std::ranges::stable_sort(order, {}, key);
+        for (int64_t i = 0; i < k; ++i) expected[2 * i + column] = order[i];
+      }
+      const OneOp top = {absl::StrCat("TopK<axis = 0, largest = ", largest, ">"), 24, 2};
+      CHECK(top.RunAll({x, Tensor::Vector(Ints{k})})[1].tensor().ToInts() == expected);
+    }
+  }
+}
+
+TEST_CASE("indices that repeat each element and row give a larger image") {
+  for (const DType dtype : kOneOfEachWidth) {
+    for (const int64_t factor : {2, 3}) {
+      const Tensor x = Tabulate(dtype, {3, 37}, [](const Ints& at) { return at[0] * 37 + at[1]; });
+      const auto source = [&](const Ints& at) { return at[0] / factor * 37 + at[1] / factor; };
+      OneOp{"Resize"}.Gives({x, "", Tensor::Vector<float>({1.0f * factor, 1.0f * factor})},
+                            {Tabulate(dtype, {3 * factor, 37 * factor}, source)});
+    }
+  }
+}
+
 TEST_CASE("NonZero goes by value, not by bits") {
   OneOp{"NonZero"}.Gives({"float[3] {-0.0, nan, 2}"}, {"int64[1,2] {1,2}"});
   OneOp{"NonZero"}.Gives({R"(string[2] {"", "0"})"}, {"int64[1,1] {1}"});
