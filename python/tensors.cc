@@ -59,6 +59,21 @@ nb::object View(const Tensor& loaded) {
   return assemble(ToPython(loaded.dtype()), loaded.dims(), bytes);
 }
 
+template <typename T>
+nb::object ListOf(const Tensor& vector) {
+  nb::list list;
+  for (const T& element : vector.elements<T>()) list.append(element);
+  return list;
+}
+
+// A classifier gives a small map for each row, so its types skip NumPy.
+nb::object ToList(const Tensor& vector) {
+  if (vector.dtype() == DType::kFloat) return ListOf<float>(vector);
+  if (vector.dtype() == DType::kInt64) return ListOf<int64_t>(vector);
+  if (vector.dtype() == DType::kString) return ListOf<std::string>(vector);
+  return View<const uint8_t>(vector).attr("tolist")();
+}
+
 }  // namespace
 
 nb::object ToPython(DType dtype) {
@@ -100,8 +115,10 @@ nb::object ToPython(const Datum& datum) {
   if (datum.kind() == Datum::Kind::kNone) return nb::none();
   if (datum.is_tensor()) return ToArray(datum.tensor());
   if (datum.kind() == Datum::Kind::kMap) {
-    return Helper<"_arrays", "pair_up">()(ToReadOnlyArray(datum.keys()),
-                                          ToReadOnlyArray(datum.values()));
+    const nb::object keys = ToList(datum.keys()), values = ToList(datum.values());
+    nb::dict map;
+    for (int64_t i = 0; i < datum.keys().size(); ++i) map[nb::object(keys[i])] = values[i];
+    return map;
   }
   nb::list items;
   // From copies: a sequence's list may be shared even where its tensors seem not to be.

@@ -62,7 +62,3 @@ def assemble(dtype: DataType, dims: list[int], data: Any) -> NDArray[Any]:
     if dtype in _NARROW_SIGNED:
         return data.view(np.int8).astype(dtype.numpy()).reshape(dims)
     return data.view(dtype.numpy()).reshape(dims)
-
-
-def pair_up(keys: NDArray[Any], values: NDArray[Any]) -> dict[Any, Any]:
-    return dict(zip(keys.tolist(), values.tolist(), strict=True))
