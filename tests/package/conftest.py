@@ -27,6 +27,13 @@ def assert_loads_nothing_from_conda(binary):
     assert f"{cache}{os.sep}" not in run("ldd", binary)
 
 
+def assert_has_licenses(folder):
+    has_cuda = bool(shutil.which("nvcc")) and os.environ.get("ONNX_OPT_CUDA") != "0"
+    texts = b"".join(path.read_bytes() for path in folder.glob("cuda-cudart*/*"))
+    assert (b"NVIDIA" in texts) == has_cuda
+    assert (folder / "LICENSE").is_file() and (folder / "libprotobuf/README").is_file()
+
+
 @pytest.fixture(autouse=True)
 def beside_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from conftest import ROOT, assert_loads_nothing_from_conda, environment, run
+from conftest import ROOT, assert_has_licenses, assert_loads_nothing_from_conda, environment, run
 
 # Uses its own, older Protobuf beside the library's.
 MAIN = r"""
@@ -30,6 +30,7 @@ def tree(dist):
 
 def test_the_command(tree):
     assert_loads_nothing_from_conda(tree / "bin/onnx-opt")
+    assert_has_licenses(tree / "share/licenses/onnx-opt")
     run(tree / "bin/onnx-opt", "examples/classifier.onnxtxt", "out.onnx", "--check")
     assert len(onnx.load("out.onnx").graph.node) == 6
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, assert_loads_nothing_from_conda, environment, run
+from conftest import ROOT, assert_has_licenses, assert_loads_nothing_from_conda, environment, run
 
 MANUAL = "\n".join(
     re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
@@ -63,6 +63,7 @@ def test_the_wheel_in_a_clean_environment(venv):
     check_main_job(venv)
     (module,) = venv.glob("lib/*/site-packages/onnx_opt/_core.so")
     assert_loads_nothing_from_conda(module)
+    assert_has_licenses(*venv.glob("lib/*/site-packages/onnx_opt-*.dist-info/licenses"))
 
 
 def test_the_wheel_has_the_right_platform_tag(wheel):

@@ -10,7 +10,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from bundle import bundle, copy_licenses, output_of
+from bundle import bundle, copy_cuda_license, copy_licenses, output_of
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -61,6 +61,12 @@ def copy_header(name: str, folder: Path) -> None:
         copy_header(included, folder)
 
 
+def write_licenses(libraries: list[Path], prefix: Path, folder: Path) -> None:
+    copy_licenses(libraries, prefix, folder)
+    copy_cuda_license(TOOL, folder)
+    shutil.copy(ROOT / "LICENSE", folder)
+
+
 def make_tree(dist: Path, prefix: Path, version: str) -> Path:
     tree = dist / f"onnx-opt-{version}"
     shutil.rmtree(tree, ignore_errors=True)
@@ -69,8 +75,7 @@ def make_tree(dist: Path, prefix: Path, version: str) -> Path:
         ROOT / "bazel-bin/tools/package/libonnx_opt.so": tree / "lib/libonnx_opt.so",
     }
     libraries = bundle(binaries, tree / "lib/onnx_opt", prefix, public="libabsl_")
-    copy_licenses(libraries, prefix, tree / "share/licenses/onnx-opt")
-    shutil.copy(ROOT / "LICENSE", tree / "share/licenses/onnx-opt")
+    write_licenses(libraries, prefix, tree / "share/licenses/onnx-opt")
     for name in PUBLIC_HEADERS:
         copy_header(name, tree / "include/onnx_opt")
     shutil.copytree(prefix / "include/absl", tree / "include/onnx_opt/third_party/absl")
@@ -111,8 +116,7 @@ def make_wheel(dist: Path, prefix: Path, version: str, python: Path) -> Path:
             TOOL: package / "bin/onnx-opt",
             ROOT / "bazel-bin/python/onnx_opt/_core.so": package / "_core.so",
         }
-        copy_licenses(bundle(binaries, package / "lib", prefix), prefix, info / "licenses")
-        shutil.copy(ROOT / "LICENSE", info / "licenses")
+        write_licenses(bundle(binaries, package / "lib", prefix), prefix, info / "licenses")
         stubgen = ["-B", "-m", "nanobind.stubgen", "--quiet", "--include-private"]
         subprocess.check_call([python, *stubgen, "-m", "onnx_opt._core"], cwd=scratch)
         launcher = Path(scratch, f"{name}.data/scripts/onnx-opt")

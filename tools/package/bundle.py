@@ -17,6 +17,14 @@ from elftools.elf.elffile import ELFFile
 
 # Every system has its own. A second copy in one process would break exceptions.
 SYSTEM = ("libstdc++", "libgcc_s")
+# Where NVIDIA's installer, its wheels and system packages leave the licence, from the toolkit.
+CUDA_LICENSES = [
+    "EULA.txt",
+    "dist-info/nvidia_cuda_runtime-*/licenses/*",
+    "../../share/doc/cuda-cudart-*/copyright",
+    "../../share/licenses/cuda-cudart-*/*",
+    "share/doc/nvidia-cuda-dev/copyright",
+]
 
 
 def output_of(*command: object) -> str:
@@ -102,3 +110,21 @@ def copy_licenses(files: list[Path], prefix: Path, folder: Path) -> None:
         for text in Path(package["extracted_package_dir"]).glob("info/licenses/**/*"):
             if text.is_file():
                 shutil.copyfile(text, target / text.name)
+
+
+def copy_cuda_license(binary: Path, folder: Path) -> None:
+    """If CUDA's runtime is linked in. It is static, so no bundled library brings its licence."""
+    if b"libcuda.so" not in binary.read_bytes():
+        return
+    toolkit = Path(shutil.which("nvcc") or "").resolve().parent.parent
+    copy_licenses([toolkit / "targets/x86_64-linux/lib/libcudart_static.a"], toolkit, folder)
+    if any(folder.glob("cuda-cudart*")):
+        return
+    texts = [text for pattern in CUDA_LICENSES for text in sorted(toolkit.glob(pattern))]
+    if not texts:
+        raise SystemExit(
+            f"{toolkit} has no licence text to ship with CUDA's runtime. Put NVIDIA's there as "
+            "EULA.txt, or build with ONNX_OPT_CUDA=0."
+        )
+    (folder / "cuda-cudart").mkdir(parents=True)
+    shutil.copyfile(texts[0], folder / "cuda-cudart" / texts[0].name)

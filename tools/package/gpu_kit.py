@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from assemble import write_licenses
 from bundle import bundle
 
 HERE = Path(__file__).resolve().parent
@@ -14,7 +15,9 @@ ROOT = HERE.parents[1]
 def main(kit: Path, prefix: Path) -> None:
     os.environ["PATH"] = f"{sys.prefix}/bin:{prefix}/bin:{os.environ['PATH']}"
     tests = Path("tests/kernels")
-    bundle({ROOT / "bazel-bin" / tests / "kernels": kit / tests / "kernels"}, kit / "lib", prefix)
+    binaries = {ROOT / "bazel-bin" / tests / "kernels": kit / tests / "kernels"}
+    shutil.rmtree(kit / "licenses", ignore_errors=True)
+    write_licenses(bundle(binaries, kit / "lib", prefix), prefix, kit / "licenses")
     shutil.copy(ROOT / tests / "pad_batch_examples.json", kit / tests)
     shutil.copy(ROOT / "tools/bench/kernels.py", kit)
     shutil.copy(HERE / "gpu_kit.sh", kit / "run")
