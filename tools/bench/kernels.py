@@ -1,8 +1,9 @@
-"""Times grid_sample, pad and pad_batch through Python, beside PyTorch, ONNX Runtime and a copy.
+"""Times grid_sample, pad and pad_batch through Python, beside their peers and a copy.
 
-Each result is first compared with PyTorch's. A figure is the fastest of several rounds, in which
-the contestants take turns. On the CPU the first dim of the large shapes is cut, to save time.
-With one thread a figure is CPU time, which other processes disturb less.
+The peers are PyTorch and, on the CPU, ONNX Runtime and DALI. Each result is first compared with
+PyTorch's. A figure is the fastest of several rounds, in which the contestants take turns. On the
+CPU the first dim of the large shapes is cut, to save time. With one thread a figure is CPU time,
+which other processes disturb less.
 """
 
 import argparse
@@ -24,9 +25,10 @@ import onnx_opt
 
 Call = Callable[[], Any]
 Shape = tuple[int, ...]
-
 # The image, the points, and whether neighbouring points lie close together.
-SAMPLE_SHAPES: list[tuple[Shape, Shape, bool]] = [
+SampleShape = tuple[Shape, Shape, bool]
+
+SAMPLE_SHAPES: list[SampleShape] = [
     ((8, 3, 1080, 1920), (1080, 1920), True),
     ((8, 64, 256, 256), (256, 256), True),
     ((48, 32, 116, 200), (2500, 8), False),
@@ -60,8 +62,8 @@ LARGE_BYTES = 1 << 22
 
 
 class Bench:
-    def __init__(self, device: str, threads: int, rounds: int) -> None:
-        self.device, self.threads, self.rounds = device, threads, rounds
+    def __init__(self, device: str, threads: int, rounds: int, shapes: list[SampleShape]) -> None:
+        self.device, self.threads, self.rounds, self.shapes = device, threads, rounds, shapes
         self.ratios: dict[str, list[float]] = {}
 
     def cut(self, count: int, factor: int) -> int:
@@ -73,7 +75,7 @@ class Bench:
     def seconds(self, call: Call, repeat: int) -> float:
         wait = torch.cuda.synchronize if self.device == "cuda" else lambda: None
         is_serial = self.device == "cpu" and self.threads == 1
-        clock = time.thread_time if is_serial else time.perf_counter
+        clock = time.process_time if is_serial else time.perf_counter
         wait()
         start = clock()
         for _ in range(repeat):
@@ -113,6 +115,21 @@ class Bench:
         options.intra_op_num_threads = self.threads
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return {"onnxruntime": lambda: session.run(None, feed)}
+
+    def dali(self, samples: list[torch.Tensor], expected: torch.Tensor) -> dict[str, Call]:
+        """A pipeline of fn.pad alone, which reads the samples in place. Nothing on a GPU."""
+        if self.device == "cuda":
+            return {}
+        from nvidia import dali
+
+        pipeline = dali.Pipeline(
+            len(samples), self.threads, device_id=None, exec_async=False, exec_pipelined=False
+        )
+        arrays = [sample.numpy() for sample in samples]
+        with pipeline:
+            pipeline.set_outputs(dali.fn.pad(dali.fn.external_source(lambda: arrays, no_copy=True)))
+        require_close(pipeline.run()[0].as_array(), expected, 0)
+        return {"dali": pipeline.run}
 
     def copy(self, size: int) -> Call:
         """Reads and writes `size` bytes in all, between buffers that exist."""
@@ -162,11 +179,27 @@ def cross_check(bench: Bench) -> None:
             require_close(onnx_opt.grid_sample(x, grid, mode, padding, aligned), theirs, 1e-4)
 
 
+def random_sample_shapes(count: int, seed: int) -> list[SampleShape]:
+    """Each size is log-uniform, and a fifth of the images are volumes."""
+    rng = np.random.default_rng(seed)
+
+    def sizes(*limits: int) -> Shape:
+        return tuple(round(limit ** rng.random()) for limit in limits)
+
+    shapes: list[SampleShape] = []
+    while len(shapes) < count:
+        sides = (64,) * 3 if rng.random() < 0.2 else (600,) * 2
+        image, points = sizes(64, 512, *sides), sizes(*sides)
+        if math.prod(image) <= 1 << 23 and math.prod(image[:2] + points) <= 1 << 20:
+            shapes.append((image, points, rng.random() < 0.5))
+    return shapes
+
+
 def grid_sample(bench: Bench, dtype: torch.dtype) -> None:
-    for (shape, points, is_smooth), mode in itertools.product(SAMPLE_SHAPES, TORCH_MODES):
+    shapes = [((bench.cut(x[0], 8), *x[1:]), at, smooth) for x, at, smooth in SAMPLE_SHAPES]
+    for (shape, points, is_smooth), mode in itertools.product(bench.shapes or shapes, TORCH_MODES):
         if mode == "cubic" and len(points) > 2:
             continue
-        shape = (bench.cut(shape[0], 8), *shape[1:])
         x = torch.randn(shape).to(bench.device, dtype)
         grid = make_grid(shape[0], points, is_smooth).to(bench.device, dtype)
         theirs = functools.partial(
@@ -221,7 +254,10 @@ def pad_batch(bench: Bench, dtype: torch.dtype) -> None:
         require_close(ours(), expected, 0)
         size = sum(sample.nbytes for sample in samples) + expected.nbytes
         label = f"pad_batch {dtype} {len(samples)} up to {largest}"
-        times = bench.race(label, {"ours": ours, "torch": theirs, "copy": bench.copy(size)})
+        calls: dict[str, Call] = {"ours": ours, "torch": theirs, "copy": bench.copy(size)}
+        times = bench.race(label, calls | bench.dali(samples, expected))
+        if "dali" in times:
+            bench.note("pad_batch, speed over DALI's", times["dali"] / times["ours"])
         bench.note_padding("pad_batch", size, times)
 
 
@@ -232,12 +268,15 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--random", type=int, default=0, help="shapes to draw for grid_sample")
+    parser.add_argument("--seed", type=int, default=0, help="of those shapes")
     args = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(args.threads)
     onnx_opt.set_num_threads(args.threads)
     print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}; milliseconds")
-    bench = Bench(args.device, args.threads, args.rounds)
+    shapes = random_sample_shapes(args.random, args.seed)
+    bench = Bench(args.device, args.threads, args.rounds, shapes)
     cross_check(bench)
     for name, dtype in itertools.product(kernels, (torch.float32, torch.float16)):
         # On the CPU the peers have no tuned path for sampling halves.

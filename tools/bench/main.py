@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "inference": ["inference.py", "--tool", TOOL, CORPUS],
     "nodes": ["nodes.py", TOOL, CORPUS],
     "kernels": ["kernels.py"],
+    "operators": ["operators.py"],
     "python": ["python_api.py", TOOL, CORPUS],
 }
 
@@ -72,11 +73,11 @@ def fetch_unseen() -> None:
 
 
 def install_kernel_peers() -> Path:
-    """In an environment of their own, as PyTorch is large."""
+    """In an environment of their own, as PyTorch and DALI are large."""
     python = CACHE / "kernel-peers/bin/python"
     if not python.exists():
         venv.create(python.parents[1], symlinks=True, with_pip=True)
-    packages = ["torch", "onnx", "onnxruntime"]
+    packages = ["torch", "onnx", "onnxruntime", "nvidia-dali-cuda130"]
     subprocess.check_call([python, "-m", "pip", "install", "--quiet", "--upgrade", *packages])
     return python
 
@@ -91,7 +92,7 @@ def install_wheel(python: Path) -> None:
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
     python = install_kernel_peers() if name == "kernels" else PYTHON
-    if name in ("python", "kernels"):
+    if name in ("python", "kernels", "operators"):
         install_wheel(python)
     for folder, fetch in [(CORPUS, fetch_corpus), (UNSEEN, fetch_unseen)]:
         if folder in arguments and not (folder / ".complete").exists():
