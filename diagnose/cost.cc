@@ -8,6 +8,7 @@
 #include "onnx_opt/ops/registry.h"
 #include "onnx_opt/passes/inline_functions.h"
 #include "onnx_opt/passes/surgery/known.h"
+#include "onnx_opt/passes/work.h"
 
 namespace onnx_opt {
 namespace {
@@ -26,31 +27,6 @@ int64_t AtProbe(const Dim& dim) {
                                                : std::nullopt;
   };
   return dim.Substitute(probe).constant().value_or(0);
-}
-
-Dim MultiplyAdds(const Node& node, const Known& known) {
-  const auto sizes = [&](const Value* value, int first, int count = 64) -> Dim {
-    const int rank = value ? known.type(value).rank() : -1;
-    if (first < 0) first += rank;
-    if (rank < 0 || first < 0 || first > rank) return {};
-    return Product(
-        std::span(*known.type(value).shape).subspan(first, std::min(count, rank - first)));
-  };
-  const Value *x = node.input(0), *y = node.output();
-  if (node.Is("MatMul") || node.Is("MatMulInteger") || node.Is("QLinearMatMul"))
-    return sizes(y, 0) * sizes(x, -1);
-  if (node.Is("Gemm")) return sizes(x, 0) * sizes(y, -1);
-  if (node.Is("Conv") || node.Is("ConvInteger") || node.Is("DeformConv"))
-    return sizes(y, 0) * sizes(node.input(1), 1);
-  if (node.Is("QLinearConv")) return sizes(y, 0) * sizes(node.input(3), 1);
-  if (node.Is("ConvTranspose")) return sizes(x, 0) * sizes(node.input(1), 1);
-  if (node.Is("RNN") || node.Is("GRU") || node.Is("LSTM"))
-    return sizes(x, 0, 2) * (sizes(node.input(1), 0) + sizes(node.input(2), 0));
-  if (node.Is("Attention")) {
-    return (sizes(x, 0) + sizes(y, 0)) *
-           (sizes(node.input(1), -2, 1) + (node.input(4) ? sizes(node.input(4), -2, 1) : 0));
-  }
-  return node.Is("Einsum") || !node.subgraphs().empty() ? Dim() : 0;
 }
 
 // The bytes that are alive, node by node.
@@ -122,8 +98,9 @@ Cost Cost::Of(const Model& given) {
       }
     }
   }
+  const auto type_of = [&](const Value* value) -> const Type& { return known.type(value); };
   for (const Node* node : model.graph()) {
-    const Dim sum = cost.multiply_adds + Named(MultiplyAdds(*node, known));
+    const Dim sum = cost.multiply_adds + Named(MultiplyAdds(*node, type_of));
     cost.is_complete &= sum.is_known();
     if (sum.is_known()) cost.multiply_adds = sum;
   }

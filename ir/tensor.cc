@@ -15,6 +15,8 @@ namespace {
 
 // Leaves room to multiply by an element's bits.
 constexpr int64_t kMaxElements = int64_t{1} << 54;
+// As in NumPy. Each Gather of a tensor by itself would double its rank.
+constexpr int kMaxRank = 64;
 constexpr size_t kAlignment = 64;
 
 bool IsPacked(DType dtype) { return BitWidth(dtype) == 2 || BitWidth(dtype) == 4; }
@@ -60,6 +62,8 @@ struct Tensor::Source {
 };
 
 absl::StatusOr<int64_t> CheckedElementCount(std::span<const int64_t> dims) {
+  if (dims.size() > kMaxRank)
+    return Invalid("a tensor has ", dims.size(), " axes, but may have ", kMaxRank);
   int64_t count = 1;
   bool empty = false;
   for (int64_t dim : dims) {

@@ -24,6 +24,9 @@ class ConstantPool {
   // From here on, added constants count as growth.
   void StartAccount();
 
+  // The most that the constants may come to.
+  int64_t max_bytes() const { return max_bytes_; }
+
   // An initializer with this tensor; `name` is for the case that it is new.
   Value* Get(const Tensor& tensor, const std::string& name = "");
   // Removes an initializer if nothing uses it.

@@ -6,6 +6,7 @@
 #include "onnx_opt/ops/convert.h"
 #include "onnx_opt/passes/node_state.h"
 #include "onnx_opt/passes/signature.h"
+#include "onnx_opt/passes/work.h"
 #include "onnx_opt/runtime/evaluate.h"
 
 namespace onnx_opt {
@@ -24,6 +25,13 @@ constexpr int64_t kMaxUnsavedBytes = 4 << 20;
 constexpr int64_t kMaxTotalUnsavedBytes = 64 << 20;
 // Kernels behind one deferred tensor. Nothing is cached, so shared steps count each time.
 constexpr int kMaxCost = 24;
+
+// See StepsToRun(). One node may take kMaxSteps. All together may take kTotalSteps and so many for
+// each byte of the model's constants, not counting those that take no longer than a rewrite does.
+constexpr double kMaxSteps = 1 << 29;
+constexpr double kTotalSteps = 1 << 30;
+constexpr double kStepsPerByte = 64;
+constexpr double kFreeSteps = 1 << 12;
 
 // -1 unless the size is static.
 int64_t BytesOf(const Value& value) {
@@ -176,7 +184,12 @@ absl::StatusOr<std::vector<Tensor>> Folder::Compute(const Node& node) {
   const int64_t limit = written < 0                                        ? kDeferBytes
                         : def->Has(kElementwise | kMovesData | kReduction) ? kMaxEagerBytes
                                                                            : kMaxHeavyBytes;
-  if (read > limit || written > limit) return Invalid("it is too much work");
+  const double steps = StepsToRun(node), budget = kTotalSteps + kStepsPerByte * pool_.max_bytes();
+  if (read > limit || written > limit ||
+      steps > std::clamp(budget - steps_taken_, kFreeSteps, kMaxSteps)) {
+    return Invalid("it is too much work");
+  }
+  if (steps > kFreeSteps) steps_taken_ += steps;
   return Run(node, inference_.Opset(node.op()), InputTensors(node));
 }
 

@@ -40,6 +40,7 @@ class Folder {
   std::unordered_map<std::string, std::vector<Value*>> results_;
   std::unordered_map<const Value*, int> costs_;
   int64_t unsaved_bytes_ = 0;
+  double steps_taken_ = 0;
   std::string_view refusal_;
 };
 

@@ -1,5 +1,7 @@
 #include "onnx_opt/passes/inference.h"
 
+#include <algorithm>
+
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ops/registry.h"
 #include "onnx_opt/passes/contents.h"
@@ -29,6 +31,14 @@ bool IsDisputed(const NodeView& view) {
 bool HasRequiredOutput(const Node& node) {
   return node.output() ||
          (node.num_outputs() > 1 && (node.Is("RNN") || node.Is("GRU") || node.Is("LSTM")));
+}
+
+// Whether a tensor could have this shape. Shape rules and rewrites count on that not to overflow.
+bool IsPossible(const Shape& shape) {
+  Ints sizes(shape.size());
+  std::ranges::transform(shape, sizes.begin(),
+                         [](const Dim& d) { return d.constant().value_or(1); });
+  return CheckedElementCount(sizes).ok();
 }
 
 }  // namespace
@@ -180,6 +190,7 @@ std::vector<Type> Inference::InferSubgraph(const Graph& graph, std::span<const T
 bool Inference::Update(Value& value, Type type) {
   // What was inferred earlier still holds, and its symbols stay in use.
   type = FactsOf(*value.graph()).Resolve(Completed(std::move(type), value.type()));
+  if (type.shape && !IsPossible(*type.shape)) type = WithoutDims(type, /*keep_rank=*/false);
   for (int axis = 0; axis < type.rank(); ++axis) {
     if (!type.dim(axis).is_known()) (*type.shape)[axis] = Dim::Fresh();
   }

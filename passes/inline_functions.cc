@@ -7,6 +7,7 @@
 #include "onnx_opt/ir/clone.h"
 #include "onnx_opt/ir/io/schema.h"
 #include "onnx_opt/ir/traverse.h"
+#include "onnx_opt/runtime/program.h"
 
 namespace onnx_opt {
 namespace {
@@ -15,31 +16,6 @@ class Inliner {
  public:
   explicit Inliner(Model& model) : model_(model) {
     for (const Function& function : model.functions) callees_[function.id.index()] = {&function};
-  }
-
-  // The number of nodes that the graph has once all calls are expanded.
-  absl::StatusOr<int64_t> ExpandedSize(const Graph& graph, int depth) {
-    int64_t size = 0;
-    for (const Node* node : graph) {
-      for (const Graph* subgraph : node->subgraphs()) {
-        ASSIGN_OR_RETURN(const int64_t inner, ExpandedSize(*subgraph, depth));
-        size += inner;
-      }
-      Callee* callee = Find(*node);
-      if (callee && callee->size < 0) {
-        if (depth >= kMaxCallDepth) {
-          return Invalid("the function ", Quote(node->op().ToString()),
-                         " calls itself, or calls are nested more than ", kMaxCallDepth, " deep");
-        }
-        ASSIGN_OR_RETURN(callee->size, ExpandedSize(*callee->function->body, depth + 1));
-      }
-      size += 1 + (callee ? callee->size : 0);
-      if (size > kMaxInlinedNodes) {
-        return Invalid("the model's functions expand to more than ", kMaxInlinedNodes,
-                       " nodes; --skip inline-functions leaves them as they are");
-      }
-    }
-    return size;
   }
 
   int64_t InlineCalls(Graph& graph) {
@@ -80,7 +56,6 @@ class Inliner {
  private:
   struct Callee {
     const Function* function;
-    int64_t size = -1;
     std::optional<bool> fits_model;
   };
 
@@ -153,8 +128,9 @@ class Inliner {
 
 absl::StatusOr<int64_t> InlineFunctions(Model& model) {
   if (model.functions.empty()) return 0;
+  if (const absl::Status status = CheckExpansion(model); !status.ok())
+    return Invalid(status.message(), "; --skip inline-functions leaves calls as they are");
   Inliner inliner(model);
-  RETURN_IF_ERROR(inliner.ExpandedSize(model.graph(), 0).status());
   const int64_t count = inliner.InlineCalls(model.graph());
   inliner.DropUnusedFunctions();
   return count;

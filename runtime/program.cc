@@ -10,8 +10,6 @@
 namespace onnx_opt {
 namespace {
 
-// Smaller tensors are read, since a process may have only so many mappings.
-constexpr int64_t kMinMappedBytes = 64 << 10;
 // Weights beyond this are in memory only while a node reads them.
 constexpr int64_t kMaxHeldBytes = int64_t{1} << 30;
 

@@ -12,6 +12,9 @@
 
 namespace onnx_opt {
 
+// Smaller tensors are read, since a process may have only so many mappings.
+inline constexpr int64_t kMinMappedBytes = 64 << 10;
+
 // Values that change between runs live in numbered slots. A graph and its subgraphs share one
 // numbering, so that a capture costs nothing.
 inline constexpr int kNoSlot = -1;
@@ -94,5 +97,9 @@ class Callee {
   std::mutex mutex_;
   std::vector<Instance> instances_;
 };
+
+// Fails if the model's functions recurse, or if writing out all calls would give a graph that is
+// out of all proportion to the model. It takes linear time.
+absl::Status CheckExpansion(const Model& model);
 
 }  // namespace onnx_opt

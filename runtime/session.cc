@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
+#include "onnx_opt/ir/file.h"
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/runtime/execution.h"
 
@@ -74,6 +75,8 @@ struct Session::State {
   std::vector<Datum> input_defaults;
   std::vector<const Value*> outputs;
   std::unique_ptr<Program> program;
+  // What is written to one of these shows in the weights at once.
+  std::vector<std::shared_ptr<const File>> mapped_files;
   std::shared_ptr<BufferPool> buffers = std::make_shared<BufferPool>();
 };
 
@@ -105,6 +108,7 @@ absl::StatusOr<std::vector<Datum>> Session::State::Arrange(const NamedData& give
 }
 
 absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
+  RETURN_IF_ERROR(CheckExpansion(model));
   auto state = std::make_shared<State>();
   const Graph& graph = model.graph();
   state->graph = &graph;
@@ -115,6 +119,10 @@ absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions
       ASSIGN_OR_RETURN(fallback, LoadConstant(*input));
     }
   }
+  state->mapped_files = model.data_files;
+  state->mapped_files.push_back(model.source_file);
+  std::erase_if(state->mapped_files,
+                [](const auto& file) { return !file || file->size() < kMinMappedBytes; });
   ASSIGN_OR_RETURN(state->outputs, FindValues(graph, options.outputs));
   ASSIGN_OR_RETURN(state->program, Plan(graph, state->outputs, model.opsets, &model));
   return Session(std::move(state));
@@ -126,6 +134,7 @@ absl::StatusOr<NamedData> Session::Run(const NamedData& inputs, const RunOptions
   Execution execution(state_->buffers.get(), options);
   ASSIGN_OR_RETURN(std::vector<Datum> results,
                    execution.Run(*state_->program, std::move(arranged)));
+  for (const auto& file : state_->mapped_files) RETURN_IF_ERROR(file->CheckUnchanged());
   NamedData outputs;
   for (size_t i = 0; i < results.size(); ++i) {
     outputs.push_back({state_->outputs[i]->name(), std::move(results[i])});
