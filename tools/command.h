@@ -39,7 +39,6 @@ struct Command {
   std::function<absl::StatusOr<ExitStatus>()> run;
 };
 
-// What runs when the first argument names no command.
 Command OptimizeCommand();
 Command RunCommand();
 Command CheckCommand();
@@ -48,5 +47,12 @@ Command PrintCommand();
 Command DiffCommand();
 Command ExplainCommand();
 Command ReduceCommand();
+Command CompletionCommand();
+
+// The first one runs when none is named.
+inline std::vector<Command> AllCommands() {
+  return {OptimizeCommand(), RunCommand(),     CheckCommand(),  InfoCommand(),      PrintCommand(),
+          DiffCommand(),     ExplainCommand(), ReduceCommand(), CompletionCommand()};
+}
 
 }  // namespace onnx_opt

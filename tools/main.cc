@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <cstdio>
 #include <iostream>
 
-#include "onnx_opt/ir/io/output_file.h"
 #include "onnx_opt/tools/command.h"
+#include "onnx_opt/tools/signals.h"
 
 namespace onnx_opt {
 namespace {
@@ -30,16 +29,7 @@ void PrepareHeap() {
 
 void PrepareProcess() {
   PrepareHeap();
-  for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGPIPE}) {
-    const auto previous = std::signal(number, [](int caught) {
-      OutputFile::RemoveUnfinished();
-      std::signal(caught, SIG_DFL);
-      std::raise(caught);
-    });
-    if (previous == SIG_IGN) std::signal(number, SIG_IGN);
-  }
-  // A write past a size limit then fails, as on a full disk, instead of killing the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+  HandleSignals();
   // A model can have one data file for each of its tensors.
   rlimit files;
   getrlimit(RLIMIT_NOFILE, &files);
@@ -68,6 +58,15 @@ void AddOption(CLI::App& app, const Option& option) {
   if (option.split_at_commas) added->delimiter(',');
 }
 
+// CLI11 takes "[a, b]" for a list, unless each of its characters is doubled.
+std::string Verbatim(std::string_view word) {
+  const std::string_view value = word.substr(word.starts_with("--") ? word.find('=') + 1 : 0);
+  if (!value.starts_with('[') || !value.ends_with(']')) return std::string(word);
+  std::string doubled(word.substr(0, word.size() - value.size()));
+  for (const char c : value) doubled.append(2, c);
+  return doubled;
+}
+
 ExitStatus Fail(std::string_view message) {
   std::cerr << "onnx-opt: " << Printable(message) << "\n";
   return kBadInput;
@@ -75,10 +74,9 @@ ExitStatus Fail(std::string_view message) {
 
 ExitStatus Main(int argc, char** argv) {
   PrepareProcess();
-  const Command commands[] = {OptimizeCommand(), RunCommand(),  CheckCommand(),   InfoCommand(),
-                              PrintCommand(),    DiffCommand(), ExplainCommand(), ReduceCommand()};
-  const Command* named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
-  const bool is_named = named != std::end(commands);
+  const std::vector<Command> commands = AllCommands();
+  const auto named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
+  const bool is_named = named != commands.end();
   const Command& command = is_named ? *named : commands[0];
 
   CLI::App app(command.summary, is_named ? "onnx-opt " + command.name : "onnx-opt");
@@ -88,7 +86,7 @@ ExitStatus Main(int argc, char** argv) {
     app.set_version_flag("--version", kVersion);
     std::string footer = "COMMANDS (see onnx-opt COMMAND --help):";
     for (const Command& each : commands) {
-      absl::StrAppend(&footer, "\n  ", each.name, std::string(10 - each.name.size(), ' '),
+      absl::StrAppend(&footer, "\n  ", each.name, std::string(12 - each.name.size(), ' '),
                       each.summary);
     }
     app.footer(footer);
@@ -98,7 +96,9 @@ ExitStatus Main(int argc, char** argv) {
     return kBadInput;
   }
   try {
-    app.parse(argc - is_named, argv + is_named);
+    std::vector<std::string> reversed;
+    for (int i = argc - 1; i > is_named; --i) reversed.push_back(Verbatim(argv[i]));
+    app.parse(reversed);
     const absl::StatusOr<ExitStatus> result = command.run();
     if (!result.ok()) return Fail(result.status().message());
     return std::cout.flush() ? *result : Fail("cannot write to the standard output");

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -15,6 +14,7 @@
 #include "onnx_opt/tools/command.h"
 #include "onnx_opt/tools/data_flags.h"
 #include "onnx_opt/tools/json.h"
+#include "onnx_opt/tools/signals.h"
 
 namespace onnx_opt {
 namespace {
@@ -55,7 +55,8 @@ absl::StatusOr<int> Call(std::vector<std::string> words, const std::string& mode
   int status = 0;
   errno = posix_spawnp(&child, arguments[0], &quiet, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&quiet);
-  if (errno != 0 || waitpid(child, &status, 0) < 0) return SystemError("run", words[0]);
+  if (errno != 0 || DeferredSignals::Wait(child, status) < 0) return SystemError("run", words[0]);
+  RETURN_IF_ERROR(CheckInterrupt());
   return status;
 }
 
@@ -68,6 +69,7 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model));
   ASSIGN_OR_RETURN(const DataSetLoaders data, flags.data.Loaders(model.graph()));
   ASSIGN_OR_RETURN(const NamedData inputs, SampleInputs(model, data));
+  const DeferredSignals until_folder_is_removed;
   std::string folder = fs::temp_directory_path(error) / "onnx-opt-XXXXXX";
   if (!mkdtemp(folder.data())) return SystemError("create", folder);
   const absl::Cleanup remove_folder = [&] { fs::remove_all(folder, error); };

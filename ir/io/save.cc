@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <climits>
+#include <csignal>
 #include <filesystem>
 #include <map>
 
+#include "absl/cleanup/cleanup.h"
 #include "onnx/onnx_pb.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/io/output_file.h"
@@ -187,6 +189,11 @@ class Saver {
     RETURN_IF_ERROR(data->Finish());
     RETURN_IF_ERROR(file.Finish());
     RETURN_IF_ERROR(CheckInputsUnchanged(model_));
+    // Ctrl-C waits until both files are in place.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
     // An older output that may name this data file goes first, so that it never meets the new data.
     if (data_path == path + ".data" && !IsInputModel(model_, path) && unlink(path.c_str()) != 0 &&
         errno != ENOENT) {
