@@ -4,9 +4,12 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace onnx_opt {
 namespace {
@@ -49,6 +52,33 @@ absl::Status SetDim(const Graph& graph, const std::string& name, int64_t size) {
                  "; the named dims are: ", others.empty() ? "none" : absl::StrJoin(others, ", "));
 }
 
+std::optional<Dim> ParseDim(std::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  if (text == "?" || text == "-1" || text == "None") return Dim();
+  if (int64_t size; absl::SimpleAtoi(text, &size))
+    return size >= 0 && size <= Dim::kMaxSize ? std::optional<Dim>(size) : std::nullopt;
+  // Python prints the names in a shape with quotes.
+  if (text.size() > 2 && absl::StrContains("'\"", text[0]) && text.ends_with(text[0]))
+    text = text.substr(1, text.size() - 2);
+  const bool is_name = !text.empty() && text.find_first_of("=;[]'\"") == std::string_view::npos &&
+                       (absl::ascii_isalpha(text[0]) || text[0] == '_' || text[0] & 0x80);
+  return is_name ? std::optional(Dim::Symbol(std::string(text))) : std::nullopt;
+}
+
+std::vector<std::string> SplitDims(std::string_view typed) {
+  const std::string list = absl::StrReplaceAll(absl::StripSuffix(typed, ","), {{"×", ","}});
+  if (list.empty()) return {};
+  // An x separates only where there are no commas, and a size appears: "max_len" is one name.
+  std::vector<std::string> parts = absl::StrSplit(list, absl::ByAnyChar("xX"));
+  const auto is_size = [](const std::string& part) {
+    const std::optional<Dim> dim = ParseDim(part);
+    return dim && !dim->atom();
+  };
+  if (!absl::StrContains(typed, ',') && list == typed && std::ranges::any_of(parts, is_size))
+    return parts;
+  return absl::StrSplit(list, ',');
+}
+
 }  // namespace
 
 absl::Status SetInputShapes(Graph& graph, const OptimizeOptions& options) {
@@ -58,6 +88,8 @@ absl::Status SetInputShapes(Graph& graph, const OptimizeOptions& options) {
       return Invalid("the input ", Quote(input->name()), " is ", input->type(),
                      " and cannot take the shape ", ToString(shape));
     }
+    const std::optional<Ints> sizes = ToInts(shape);
+    if (sizes) RETURN_IF_ERROR(CheckedElementCount(*sizes).status());
     input->set_shape(shape);
   }
   for (const auto& [name, size] : options.dims) RETURN_IF_ERROR(SetDim(graph, name, size));
@@ -70,23 +102,12 @@ absl::StatusOr<Shape> ParseShape(std::string_view text) {
       (list.starts_with('(') && list.ends_with(')'))) {
     list = absl::StripAsciiWhitespace(list.substr(1, list.size() - 2));
   }
-  if (list.ends_with(',')) list.remove_suffix(1);
   Shape shape;
-  if (list.empty()) return shape;
-  // An x separates only in a list that has no commas and ends in a number: "max_len" is one name.
-  const bool uses_x = list.find(',') == std::string_view::npos && absl::ascii_isdigit(list.back());
-  for (std::string_view entry : absl::StrSplit(list, absl::ByAnyChar(uses_x ? "xX" : ","))) {
-    entry = absl::StripAsciiWhitespace(entry);
-    int64_t size;
-    if (entry == "?" || entry == "-1" || entry == "None") {
-      shape.emplace_back();
-    } else if (absl::SimpleAtoi(entry, &size) && size >= 0 && size <= Dim::kMaxSize) {
-      shape.emplace_back(size);
-    } else if (!entry.empty() && (absl::ascii_isalpha(entry[0]) || entry[0] == '_')) {
-      shape.push_back(Dim::Symbol(std::string(entry)));
-    } else {
+  for (const std::string& entry : SplitDims(list)) {
+    const std::optional<Dim> dim = ParseDim(entry);
+    if (!dim)
       return Invalid(Quote(entry), " in the shape ", Quote(text), " is neither a size nor a name");
-    }
+    shape.push_back(*dim);
   }
   return shape;
 }

@@ -41,10 +41,10 @@ absl::StatusOr<OptimizeOptions> RewriteFlags::ToOptions() const {
   if (!passes.empty()) result.passes = passes;
   result.opset = static_cast<int>(std::clamp<int64_t>(opset, INT32_MIN, INT32_MAX));
   for (const std::string& text : input_shapes) {
-    // Names can hold colons, as in TensorFlow's "input:0"; shapes cannot.
-    const size_t colon = text.rfind(':');
-    ASSIGN_OR_RETURN(Shape shape, ParseShape(std::string_view(text).substr(colon + 1)));
-    result.input_shapes.emplace_back(colon == std::string::npos ? "" : text.substr(0, colon),
+    // Names can hold both separators, as in TensorFlow's "input:0"; shapes cannot.
+    const size_t end = text.find_last_of(":=");
+    ASSIGN_OR_RETURN(Shape shape, ParseShape(std::string_view(text).substr(end + 1)));
+    result.input_shapes.emplace_back(end == std::string::npos ? "" : text.substr(0, end),
                                      std::move(shape));
   }
   for (const std::string& text : dims) {

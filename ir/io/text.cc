@@ -84,8 +84,13 @@ absl::StatusOr<std::string> ParseSyntax(const std::string& text) {
 
 absl::StatusOr<std::string> TextToBinary(std::string_view text) {
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
-  ASSIGN_OR_RETURN(const std::string parsed, ParseSyntax(std::string(text)));
-  return ApplyNotes(text, parsed);
+  // Strings can span lines too. Only in a file with Unix line ends is a CR in one meant as such.
+  const size_t line_end = text.find_first_of("\r\n");
+  const std::string lines = line_end < text.size() && text[line_end] == '\r'
+                                ? absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}})
+                                : std::string(text);
+  ASSIGN_OR_RETURN(const std::string parsed, ParseSyntax(lines));
+  return ApplyNotes(lines, parsed);
 }
 
 absl::StatusOr<std::string> ToLosslessText(const Model& model) {
