@@ -65,23 +65,15 @@ class Sampler {
       const int64_t plane = std::min(next, end - step);
       const int64_t source = plane * p_.plane, target = plane * p_.points + block.first_point;
       Prefetch(source);
-      if (kTaps == 1 && p_.width != sizeof(T)) {
+      if constexpr (kTaps == 1) {
         DispatchWidth(p_.x.dtype(), [&]<typename Element>() HWY_ATTR {
-          if constexpr (kTaps == 1 && std::is_integral_v<Element>) {
+          if constexpr (std::is_integral_v<Element>) {
             CopyNearest(p_.x.data<Element>() + source, p_.y.mutable_data<Element>() + target);
           }
         });
-        continue;
-      }
-      FetchRuns(p_.x.data<T>() + source);
-      T* y = p_.y.mutable_data<T>() + target;
-      if constexpr (kTaps == 1) {
-        ForEachVector<T>(block.size, [&](int64_t i, int64_t count) HWY_ATTR {
-          hwy::Prefetch(y + i + kMaxEntries);
-          StoreSome(ZeroIfNegative(Get(table_.offsets + i), Get(runs_ + i)), y + i, count);
-        });
       } else {
-        BlendRuns(y);
+        FetchRuns(p_.x.data<T>() + source);
+        BlendRuns(p_.y.mutable_data<T>() + target);
       }
     }
   }
@@ -134,9 +126,20 @@ class Sampler {
 
   template <typename Element>
   void CopyNearest(const Element* HWY_RESTRICT in, Element* HWY_RESTRICT out) const {
-    for (int64_t i = 0, size = table_.size; i < size; ++i) {
-      out[i] = in[table_.run_starts[i]] & (int64_t{~table_.offsets[i]} >> 63);
+    const I *starts = table_.run_starts, *offsets = table_.offsets;
+    const int64_t size = table_.size;
+    int64_t i = 0;
+    if constexpr (sizeof(Element) == 4 && sizeof(I) == 4) {
+      constexpr hn::Full128<Element> kFour;
+      HWY_UNROLL(4)
+      for (; i < (size & ~3); i += 4) {
+        const auto four = hn::Dup128VecFromValues(kFour, in[starts[i]], in[starts[i + 1]],
+                                                  in[starts[i + 2]], in[starts[i + 3]]);
+        const auto is_outside = hn::BroadcastSignBit(hn::Load(hn::Full128<I>(), offsets + i));
+        hn::StoreU(hn::AndNot(hn::BitCast(kFour, is_outside), four), kFour, out + i);
+      }
     }
+    for (; i < size; ++i) out[i] = in[starts[i]] & (int64_t{~offsets[i]} >> 63);
   }
 
   // A grid that turns a large image crosses its rows, which the CPU's prefetcher cannot follow.
@@ -151,7 +154,7 @@ class Sampler {
 
   void FetchRuns(const T* HWY_RESTRICT plane) {
     const int64_t size = table_.size, pitch = table_.pitch;
-    for (int64_t row = 0, rows = kTaps == 1 ? 1 : table_.rows; row < rows; ++row) {
+    for (int64_t row = 0, rows = table_.rows; row < rows; ++row) {
       const I* HWY_RESTRICT starts = table_.run_starts + row * pitch;
       T* HWY_RESTRICT runs = runs_ + row * pitch * kTaps;
       for (int64_t i = 0; i < size; i += kStep) {

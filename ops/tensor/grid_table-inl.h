@@ -4,7 +4,7 @@
 inline constexpr int kMaxRank = 5;
 inline constexpr int64_t kMaxTapsPerPoint = 64;
 // A table fits into the first-level cache.
-inline constexpr int64_t kMaxEntries = 256;
+inline constexpr int64_t kMaxEntries = 512;
 inline constexpr int64_t kMaxTaps = 2048;
 
 struct Problem {
@@ -15,7 +15,7 @@ struct Problem {
       points *= y.dim(axis + 2);
       taps = std::min(taps * TapCount(options.mode), kMaxTaps);
     }
-    block_size = std::min(kMaxEntries, kMaxTaps / taps);
+    block_size = std::min(taps == 1 ? kMaxEntries : kMaxEntries / 2, kMaxTaps / taps);
   }
 
   const Tensor& x;
@@ -163,7 +163,7 @@ class TapTable {
     const int64_t end = size, step = pitch;
     int count = 1;
     for (int64_t i = 0; i < end; i += kStep, grid += kStep * rank) {
-      for (int j = 0; j < rank; ++j) hwy::Prefetch(grid + kMaxEntries * rank + j * kStep);
+      for (int j = 0; j < rank; ++j) hwy::Prefetch(grid + step * rank + j * kStep);
       V points[kMaxRank];
       LoadPoints(grid, rank, points);
       const auto taps_along = [&](int axis) HWY_ATTR {
