@@ -129,6 +129,10 @@ void ConvertNumbers(const Tensor& from, Tensor& to, int64_t begin, int64_t end,
                    to.mutable_data() + begin * ElementSize(to.dtype()), end - begin);
   }
   VisitWideType(from.dtype(), [&]<typename Wide>(Wide) {
+    if (to.dtype() == kDTypeOf<Wide> && from.dtype() != to.dtype()) {
+      Read(from, begin, std::span(to.mutable_data<Wide>() + begin, end - begin));
+      return;
+    }
     std::array<Wide, kBufferSize> buffer;
     for (int64_t at = begin; at < end; at += kBufferSize) {
       const size_t count = std::min(kBufferSize, end - at);

@@ -16,8 +16,8 @@ using Features = std::span<const double>;
 using Scores = std::span<double>;
 
 // The sum of term(x[i], weights[i]), in several chains so that they can run side by side.
-template <typename Term>
-double SumOver(Features x, const float* weights, Term term) {
+template <typename Weight, typename Term>
+double SumOver(Features x, const Weight* weights, Term term) {
   constexpr size_t kChains = 8;
   double sums[kChains] = {};
   size_t i = 0;
@@ -29,7 +29,7 @@ double SumOver(Features x, const float* weights, Term term) {
   return std::inner_product(x.begin() + i, x.end(), weights + i, most, std::plus(), term);
 }
 
-double Dot(Features x, const float* weights) { return SumOver(x, weights, std::multiplies()); }
+double Dot(Features x, const auto* weights) { return SumOver(x, weights, std::multiplies()); }
 
 // A list attribute that has `rows` * `columns` elements.
 absl::StatusOr<std::span<const float>> MatrixOf(const Node& node, std::string_view name,
@@ -43,14 +43,16 @@ absl::StatusOr<std::span<const float>> MatrixOf(const Node& node, std::string_vi
 
 // scores = weights * features + intercepts.
 struct Hyperplanes {
-  std::span<const float> weights;
+  std::vector<double> weights;
   std::vector<double> intercepts;
 
   // There may be one intercept for all, or none.
   static absl::StatusOr<Hyperplanes> Of(const KernelContext& c, int64_t count,
                                         std::string_view intercepts) {
     Hyperplanes planes;
-    ASSIGN_OR_RETURN(planes.weights, MatrixOf(c.node(), "coefficients", count, c.input(0).dim(-1)));
+    ASSIGN_OR_RETURN(const std::span<const float> weights,
+                     MatrixOf(c.node(), "coefficients", count, c.input(0).dim(-1)));
+    planes.weights.assign(weights.begin(), weights.end());
     ASSIGN_OR_RETURN(planes.intercepts, NumbersOf(c.node(), intercepts));
     if (planes.intercepts.size() <= 1) {
       const double shared = planes.intercepts.empty() ? 0 : planes.intercepts[0];

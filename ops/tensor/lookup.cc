@@ -1,7 +1,6 @@
 #include "onnx_opt/ops/tensor/lookup.h"
 
-#include <unordered_map>
-
+#include "absl/container/flat_hash_map.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/working_type.h"
 
@@ -10,7 +9,7 @@ namespace {
 
 template <typename Key, typename T>
 Ints Find(std::span<const T> wanted, std::span<const T> keys) {
-  std::unordered_map<Key, int64_t> places(keys.size());
+  absl::flat_hash_map<Key, int64_t> places(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) places[keys[i]] = i;
   Ints found;
   found.reserve(wanted.size());

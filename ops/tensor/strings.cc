@@ -87,6 +87,9 @@ enum class Case { kKeep, kLower, kUpper };
 // are, so that results do not depend on which locales a machine has. Other bytes stay.
 std::string WithCase(Case wanted, const std::string& text) {
   if (wanted == Case::kKeep) return text;
+  if (std::ranges::all_of(text, absl::ascii_isascii)) {
+    return wanted == Case::kLower ? absl::AsciiStrToLower(text) : absl::AsciiStrToUpper(text);
+  }
   static locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   locale_t previous = uselocale(utf8);
   std::string result;

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <map>
 
+#include "absl/container/flat_hash_map.h"
 #include "onnx_opt/ops/convert.h"
 #include "onnx_opt/ops/shapes.h"
 #include "onnx_opt/ops/tensor/copy.h"
@@ -12,7 +12,7 @@ namespace onnx_opt {
 namespace {
 
 // The number of each n-gram. A token is the place of its last occurrence in the pool.
-using Vocabulary = std::map<Ints, int64_t>;
+using Vocabulary = absl::flat_hash_map<Ints, int64_t>;
 
 absl::StatusOr<Vocabulary> ReadVocabulary(const Node& node, const Tensor& pool) {
   ASSIGN_OR_RETURN(const Ints tokens, FindAll(pool, pool));
