@@ -1,5 +1,6 @@
 """Between NumPy arrays and the bytes of tensors."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from ._types import DataType
 
 # In memory these take a byte each. Tensors extend their sign through it, and ml_dtypes does not.
 _NARROW_SIGNED = (DataType.INT4, DataType.INT2)
+# NumPy takes microseconds to name a dtype.
+_data_type = functools.lru_cache(DataType.from_numpy)
 
 
 def _as_array(value: Any, hint: DataType | None) -> NDArray[Any]:
@@ -45,11 +48,16 @@ def _text(item: object) -> str:
 def take_apart(value: Any, hint: DataType | None) -> tuple[DataType, tuple[int, ...], Any, bool]:
     """The element type, the dims, bytes or strings, and whether the caller could change those."""
     array = _as_array(value, hint)
-    dtype = DataType.from_numpy(array.dtype)
+    dtype = _data_type(array.dtype)
     if dtype is DataType.STRING:
-        return dtype, array.shape, [_text(item) for item in array.flat], False
-    plain = np.require(array, np.int8 if dtype in _NARROW_SIGNED else dtype.numpy(), ["C", "A"])
-    return dtype, array.shape, plain.reshape(-1).view(np.uint8), _can_change(plain)
+        items = array.ravel().tolist()
+        texts = items if set(map(type, items)) == {str} else [_text(item) for item in items]
+        return dtype, array.shape, texts, False
+    plain = array
+    if dtype in _NARROW_SIGNED or not (array.flags.aligned and array.dtype.isnative):
+        plain = np.require(array, np.int8 if dtype in _NARROW_SIGNED else dtype.numpy(), ["C", "A"])
+    plain = plain.ravel()
+    return dtype, array.shape, plain.view(np.uint8), _can_change(plain)
 
 
 def _can_change(array: object) -> bool:

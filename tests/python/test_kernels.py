@@ -74,6 +74,14 @@ def test_any_form_of_array_will_do():
         same(onnx_opt.grid_sample(x, GRID), expected)
 
 
+def test_a_tensor_is_made_of_any_form_of_array():
+    row = np.arange(2000, dtype=np.float32)
+    for x in row[::2], row[::-1], row[::3000], np.broadcast_to(row[1], 2000), row.astype(">f4"):
+        assert onnx_opt.Tensor(x).numpy().tolist() == x.tolist()
+    for texts in np.array(["a", "é"]), np.array(["a", "é".encode()], object):
+        assert onnx_opt.Tensor(texts[::-1]).numpy().tolist() == ["é", "a"]
+
+
 def test_results_are_writable_and_keep_their_memory():
     results = [onnx_opt.pad(np.full(9000, i), [0, 1]) for i in range(3)]
     last = onnx_opt.pad_batch([np.arange(9000), np.arange(2)])[1]
