@@ -108,8 +108,9 @@ def main() -> int:
             ratio = ratios[case.title] = ours / theirs
             print(f"| {case.title} | {1e3 * ours:.3f} | {1e3 * theirs:.3f} | {ratio:.2f} |")
     if ratios:
+        operators = {title.split()[0] for title in ratios}
         print(
-            f"\n{len(ratios)} cases of {len({title.split()[0] for title in ratios})} operators take "
+            f"\n{len(ratios)} cases of {len(operators)} operators take "
             f"{statistics.median(ratios.values()):.2f}x ONNX Runtime's time in the median."
         )
     for title in sorted(ratios, key=ratios.__getitem__, reverse=True):

@@ -1,5 +1,7 @@
 """The cases of operators.py: each operator on inputs of the size that models give it."""
 
+# ruff: noqa: SIM905 (a long list would take a line for each name)
+
 import functools
 import itertools
 from collections.abc import Iterator
@@ -360,7 +362,8 @@ def texts() -> Cases:
     yield Case("StringNormalizer", words, case_change_action="LOWER", locale="C.UTF-8")
     yield Case("RegexFullMatch", words, pattern=r"\w+ \d*7")
     pool = list(range(1000))
-    grams = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0]}
+    grams: dict[str, Any] = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
+    grams["ngram_counts"] = [0]
     tokens = whole(2000, 256, 512)
     yield Case("TfIdfVectorizer", tokens, mode="TF", pool_int64s=pool, ngram_indexes=pool, **grams)
     names = [f"Word {n}" for n in pool]
