@@ -41,6 +41,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "kernels": ["kernels.py"],
     "operators": ["operators.py"],
     "python": ["python_api.py", TOOL, CORPUS],
+    "calls": ["calls.py", TOOL, CORPUS],
 }
 
 
@@ -92,7 +93,7 @@ def install_wheel(python: Path) -> None:
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
     python = install_kernel_peers() if name == "kernels" else PYTHON
-    if name in ("python", "kernels", "operators"):
+    if name in ("python", "calls", "kernels", "operators"):
         install_wheel(python)
     for folder, fetch in [(CORPUS, fetch_corpus), (UNSEEN, fetch_unseen)]:
         if folder in arguments and not (folder / ".complete").exists():
