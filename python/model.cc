@@ -136,12 +136,14 @@ Py<"collections.abc.Mapping[tuple[str, str, str], Function]"> Functions(Self sel
 
 nb::bytes ToBytes(const PyModelLike& source) {
   const std::shared_ptr<Model> model = PrivateModel(source);
-  std::string bytes;
-  WithoutGil([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(bytes, SerializeModel(*model));
-    return absl::OkStatus();
+  nb::bytes bytes;
+  WithoutGil([&] {
+    return SerializeModel(*model, [&](int64_t size) -> absl::StatusOr<char*> {
+      RETURN_IF_ERROR(CallPython([&] { bytes = nb::bytes(nullptr, size); }));
+      return PyBytes_AS_STRING(bytes.ptr());
+    });
   });
-  return nb::bytes(bytes.data(), bytes.size());
+  return bytes;
 }
 
 void Save(const PyModelLike& source, const Py<"str | os.PathLike[str]">& target,

@@ -75,13 +75,20 @@ std::string ChooseDataPath(const Model& model, const std::string& path) {
   return data_path;
 }
 
+absl::Status WithRawBytes(const Tensor& tensor,
+                          absl::FunctionRef<absl::Status(std::string_view)> use) {
+  ASSIGN_OR_RETURN(const Tensor loaded, tensor.Load());
+  if (BitWidth(loaded.dtype()) < 8) return use(loaded.ToRaw());
+  return use({loaded.data<char>(), static_cast<size_t>(loaded.bytes_in_file())});
+}
+
 class Saver {
  public:
   Saver(const Model& model, const SaveOptions& options) : model_(model), options_(options) {}
 
   // Makes the message, without its large tensors.
-  absl::Status Prepare() {
-    external_ = options_.external_data || !model_.data_files.empty();
+  absl::Status Prepare(bool wants_external) {
+    external_ = wants_external;
     RETURN_IF_ERROR(ToProto(model_, proto_, [&](const Tensor& tensor, onnx::TensorProto& message) {
       const bool is_large = tensor.dtype() != DType::kString &&
                             tensor.bytes_in_file() >= kLargeTensorBytes &&
@@ -89,12 +96,11 @@ class Saver {
       if (is_large) large_.push_back({tensor, &message});
       return is_large;
     }));
-    const auto skeleton_size = static_cast<int64_t>(proto_.ByteSizeLong());
-    total_ = skeleton_size;
+    total_ = skeleton_size_ = static_cast<int64_t>(proto_.ByteSizeLong());
     for (const Large& large : large_) total_ += large.tensor.bytes_in_file();
     // A payload lengthens the headers of the messages around it, and a reference takes room too.
     const int64_t headroom = 512 * std::ssize(large_);
-    if (skeleton_size + headroom > kMaxModelBytes) {
+    if (skeleton_size_ + headroom > kMaxModelBytes) {
       return Invalid("the model exceeds 2 GiB even without its large tensors");
     }
     external_ = !large_.empty() && (external_ || total_ + headroom > kMaxModelBytes);
@@ -112,6 +118,28 @@ class Saver {
     return SavedFiles{file->size()};
   }
 
+  absl::Status Serialize(Allocator allocate) {
+    if (external_) return Invalid("a model over 2 GiB needs a binary file with external data");
+    const std::vector<Piece> pieces = InlinePieces();
+    int64_t size = total_ - skeleton_size_;
+    for (const Piece& piece : pieces) size += std::ssize(piece.bytes);
+    ASSIGN_OR_RETURN(char* end, allocate(size));
+    for (const Piece& piece : pieces) {
+      end += piece.bytes.copy(end, piece.bytes.size());
+      if (piece.payload < 0) continue;
+      const Tensor& tensor = large_[piece.payload].tensor;
+      const std::span<char> out(end, tensor.bytes_in_file());
+      const FileRange* range = tensor.file_range();
+      RETURN_IF_ERROR(range ? range->file->Read(range->offset, out)
+                            : WithRawBytes(tensor, [&](std::string_view bytes) {
+                                bytes.copy(out.data(), out.size());
+                                return absl::OkStatus();
+                              }));
+      end += out.size();
+    }
+    return CheckInputsUnchanged(model_);
+  }
+
  private:
   struct Large {
     Tensor tensor;
@@ -122,25 +150,28 @@ class Saver {
     if (const FileRange* range = tensor.file_range()) {
       RETURN_IF_ERROR(file.Copy(*range));
     } else {
-      ASSIGN_OR_RETURN(const Tensor loaded, tensor.Load());
-      const size_t bytes = loaded.bytes_in_file();
-      RETURN_IF_ERROR(BitWidth(loaded.dtype()) < 8 ? file.Write(loaded.ToRaw())
-                                                   : file.Write({loaded.data<char>(), bytes}));
+      RETURN_IF_ERROR(WithRawBytes(tensor, std::bind_front(&OutputFile::Write, &file)));
     }
     if (options_.progress) options_.progress(std::min(file.size(), total_), total_);
     return absl::OkStatus();
   }
 
-  absl::Status WriteInline(OutputFile& file) {
-    RETURN_IF_ERROR(file.Reserve(total_));
+  std::vector<Piece> InlinePieces() {
     Skeleton skeleton;
     for (const auto& [tensor, message] : large_) {
       AddEntry(*message, kMarkKey, std::to_string(skeleton.payloads.size()));
       skeleton.payloads.push_back({PayloadFieldOf(tensor), tensor.bytes_in_file()});
     }
     skeleton.bytes = proto_.SerializeAsString();
-    if (large_.empty()) return file.Write(skeleton.bytes);
-    for (const Piece& piece : LayOut(skeleton)) {
+    if (!large_.empty()) return LayOut(skeleton);
+    std::vector<Piece> whole(1);
+    whole[0].bytes = std::move(skeleton.bytes);
+    return whole;
+  }
+
+  absl::Status WriteInline(OutputFile& file) {
+    RETURN_IF_ERROR(file.Reserve(total_));
+    for (const Piece& piece : InlinePieces()) {
       RETURN_IF_ERROR(file.Write(piece.bytes));
       if (piece.payload >= 0) RETURN_IF_ERROR(WritePayload(large_[piece.payload].tensor, file));
     }
@@ -212,6 +243,7 @@ class Saver {
   google::protobuf::Arena arena_{{.max_block_size = 1 << 20}};
   onnx::ModelProto& proto_ = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena_);
   std::vector<Large> large_;
+  int64_t skeleton_size_ = 0;
   int64_t total_ = 0;
   bool external_ = false;
 };
@@ -231,24 +263,31 @@ absl::StatusOr<SavedFiles> SaveModel(const Model& model, const std::string& path
     return SavedFiles{std::ssize(text)};
   }
   Saver saver(model, options);
-  RETURN_IF_ERROR(saver.Prepare());
+  RETURN_IF_ERROR(saver.Prepare(options.external_data || !model.data_files.empty()));
   return saver.Save(path);
 }
 
 absl::StatusOr<int64_t> SavedSize(const Model& model) {
   const SaveOptions options;
   Saver saver(model, options);
-  RETURN_IF_ERROR(saver.Prepare());
+  RETURN_IF_ERROR(saver.Prepare(!model.data_files.empty()));
   return saver.total();
 }
 
+absl::Status SerializeModel(const Model& model, Allocator allocate) {
+  const SaveOptions options;
+  Saver saver(model, options);
+  RETURN_IF_ERROR(saver.Prepare(/*wants_external=*/false));
+  return saver.Serialize(allocate);
+}
+
 absl::StatusOr<std::string> SerializeModel(const Model& model) {
-  ASSIGN_OR_RETURN(const int64_t size, SavedSize(model));
-  if (size > kMaxModelBytes)
-    return Invalid("a model over 2 GiB needs a binary file with external data");
-  onnx::ModelProto proto;
-  RETURN_IF_ERROR(ToProto(model, proto));
-  return proto.SerializeAsString();
+  std::string bytes;
+  RETURN_IF_ERROR(SerializeModel(model, [&](int64_t size) {
+    bytes.resize(size);
+    return bytes.data();
+  }));
+  return bytes;
 }
 
 }  // namespace onnx_opt

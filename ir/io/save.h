@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "onnx_opt/ir/model.h"
 
 namespace onnx_opt {
@@ -30,6 +31,9 @@ absl::StatusOr<SavedFiles> SaveModel(const Model& model, const std::string& path
 
 // With all tensors inside.
 absl::StatusOr<std::string> SerializeModel(const Model& model);
+// The same into memory of the caller's, which `allocate` is asked for once.
+using Allocator = absl::FunctionRef<absl::StatusOr<char*>(int64_t size)>;
+absl::Status SerializeModel(const Model& model, Allocator allocate);
 
 // Roughly what SaveModel() would write, without computing any tensor.
 absl::StatusOr<int64_t> SavedSize(const Model& model);

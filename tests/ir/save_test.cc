@@ -48,6 +48,17 @@ TEST_CASE("nothing is saved from an input that someone has overwritten") {
   std::ofstream(folder + "in.onnx") << std::string(9000, 'x');
   CheckError(SaveModel(model, folder + "out.onnx").status(), "changed");
   CHECK(std::distance(fs::directory_iterator(folder), {}) == 1);
+  CheckError(SerializeModel(model).status(), "changed");
+}
+
+TEST_CASE("serializing puts external and computed weights inside") {
+  const std::string path = TempFolder() + "m.onnx";
+  Ok(SaveModel(WithWeight(Filled(1)), path, {.external_data = true}));
+  const std::string expected = Ok(SerializeModel(WithWeight(Filled(1))));
+  CHECK(SameBits(WeightOf(Ok(ParseModel(expected))), Filled(1)));
+  CHECK(SameBits(WeightOf(Ok(ParseModel(Ok(SerializeModel(Ok(LoadModel(path))))))), Filled(1)));
+  const Tensor computed = Tensor::Deferred(DType::kFloat, {1000}, [] { return Filled(1); });
+  CHECK((Ok(SerializeModel(WithWeight(computed))) == expected));
 }
 
 TEST_CASE("a weight that cannot be computed leaves the older output") {
