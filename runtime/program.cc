@@ -11,7 +11,7 @@ namespace onnx_opt {
 namespace {
 
 // Weights beyond this are in memory only while a node reads them.
-constexpr int64_t kMaxHeldBytes = int64_t{1} << 30;
+constexpr int64_t kMaxHeldBytes = 512 << 20;
 
 absl::StatusOr<Tensor> DataOf(const Value& value) {
   if (value.producer()) return ConstantValue(*value.producer());
