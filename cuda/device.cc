@@ -2,6 +2,7 @@
 #include "onnx_opt/cuda/device.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "onnx_opt/cuda/kernels.h"
@@ -66,7 +67,7 @@ absl::Status PadMany(Stream& stream, std::span<const PadJob> jobs) {
   std::ranges::copy(std::as_bytes(std::span(entries)), tables.data());
   std::ranges::copy(std::as_bytes(std::span(axes)), tables.data() + axes_offset);
   ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, stream.Allocate(tables.size()));
-  RETURN_IF_ERROR(stream.CopyToDevice(memory.get(), tables.data(), tables.size()));
+  RETURN_IF_ERROR(stream.CopyToDevice(memory.get(), std::array{Bytes(tables)}));
   const PadManyKernel<E, Index> kernel = {
       .entries = static_cast<const Entry*>(memory.get()),
       .axes = reinterpret_cast<DividedAxis<Index>*>(static_cast<char*>(memory.get()) + axes_offset),
@@ -162,10 +163,21 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<DeviceTensor> Upload(const Tensor& loaded) override {
-    ASSIGN_OR_RETURN(DeviceTensor copy, Allocate(loaded.dtype(), loaded.dims()));
-    RETURN_IF_ERROR(
-        stream_->CopyToDevice(copy.data.get(), loaded.data(), loaded.bytes_in_memory()));
+    ASSIGN_OR_RETURN(DeviceTensor copy, UploadJoined({&loaded, 1}));
+    copy.dims = loaded.dims();
     return copy;
+  }
+
+  absl::StatusOr<DeviceTensor> UploadJoined(std::span<const Tensor> parts) override {
+    std::vector<Bytes> pieces;
+    int64_t size = 0;
+    for (const Tensor& part : parts) {
+      pieces.emplace_back(part.data(), part.bytes_in_memory());
+      size += part.size();
+    }
+    ASSIGN_OR_RETURN(DeviceTensor joined, Allocate(parts[0].dtype(), {size}));
+    RETURN_IF_ERROR(stream_->CopyToDevice(joined.data.get(), pieces));
+    return joined;
   }
 
   absl::StatusOr<Tensor> Download(const DeviceTensor& tensor) override {

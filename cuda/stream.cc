@@ -98,13 +98,24 @@ class CudaStream final : public Stream, public std::enable_shared_from_this<Cuda
     });
   }
 
-  absl::Status CopyToDevice(void* to, const void* from, int64_t bytes) override {
+  // Small pieces share a stage, and so take one transfer.
+  absl::Status CopyToDevice(void* to, std::span<const Bytes> pieces) override {
+    int64_t bytes = 0;
+    for (const Bytes piece : pieces) bytes += std::ssize(piece);
     return Call([&]() -> absl::Status {
       const std::scoped_lock lock(pools_.mutex);
+      auto next = pieces.begin();
+      Bytes rest;
       for (int64_t at = 0; at < bytes; at += kStageBytes) {
         const int64_t count = std::min(kStageBytes, bytes - at);
         ASSIGN_OR_RETURN(Stage* const stage, pools_.NextStage());
-        std::memcpy(stage->data, static_cast<const char*>(from) + at, count);
+        for (std::span room(static_cast<std::byte*>(stage->data), count); !room.empty();) {
+          if (rest.empty()) rest = *next++;
+          const size_t taken = std::min(rest.size(), room.size());
+          std::ranges::copy(rest.first(taken), room.begin());
+          rest = rest.subspan(taken);
+          room = room.subspan(taken);
+        }
         CHECK_CUDA(cudaMemcpyAsync(static_cast<char*>(to) + at, stage->data, count,
                                    cudaMemcpyHostToDevice, stream_));
         CHECK_CUDA(cudaEventRecord(stage->done, stream_));
@@ -158,6 +169,8 @@ class CudaStream final : public Stream, public std::enable_shared_from_this<Cuda
       return status;
     });
   }
+
+  uintptr_t handle() const override { return reinterpret_cast<uintptr_t>(stream_); }
 
   static cudaStream_t AsStream(uintptr_t handle) {
     return reinterpret_cast<cudaStream_t>(handle);  // NOLINT: DLPack passes streams as integers.

@@ -10,5 +10,6 @@ onnx_opt_library(
         "//passes",
         "//runtime",
         "//third_party:abseil",
+        "//third_party:xxhash",
     ],
 )

@@ -1,10 +1,13 @@
 #include "onnx_opt/diagnose/examine.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
 #include "onnx_opt/diagnose/distance.h"
 #include "onnx_opt/ir/clone.h"
+#include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/passes/surgery/precision.h"
 #include "onnx_opt/runtime/session.h"
 
@@ -36,6 +39,28 @@ absl::Status Judge(const Model& in_double, const NamedData& inputs, const NamedD
   return absl::OkStatus();
 }
 
+std::string Fingerprint(const Model& model, const Model* candidate, const Feed& data,
+                        const ExamineOptions& options) {
+  const auto& [relative, absolute] = options.check.tolerance;
+  const int64_t size = data.source->size();
+  std::string text = absl::StrFormat(
+      "%g %g %d %d %d %d %d %d %s %s", relative.value_or(-1), absolute.value_or(-1),
+      options.check.seed, options.in_double, data.batch_size, data.by_length, data.skips_bad, size,
+      size > 0 ? data.source->name(0) : "", size > 0 ? data.source->name(size - 1) : "");
+  for (const auto& [name, fill] : data.fills) absl::StrAppend(&text, name, fill);
+  for (const auto* derived : {&data.masks, &data.lengths}) {
+    for (const auto& [name, from] : *derived) absl::StrAppend(&text, name, from);
+  }
+  for (const Model* each : {&model, candidate}) {
+    if (!each) continue;
+    for (const Node* node : each->graph()) text += node->op_type();
+    for (const Value* value : DefinedValues(each->graph())) {
+      if (value->const_value()) absl::StrAppend(&text, SampleHash(*value->const_value()));
+    }
+  }
+  return absl::StrFormat("%016x", XXH3_64bits(text.data(), text.size()));
+}
+
 }  // namespace
 
 std::string Examination::ToString() const {
@@ -53,11 +78,12 @@ std::string Examination::ToString() const {
   return text;
 }
 
-absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate,
-                                    const DataSetLoaders& data, const ExamineOptions& options) {
+absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate, const Feed& data,
+                                    const ExamineOptions& options) {
   Model in_double = options.in_double ? Clone(model) : Model();
   if (options.in_double) RETURN_IF_ERROR(ConvertToDouble(in_double));
   std::optional<DataSet> sample;
+  std::pair<bool, int64_t> sample_rank;
   std::vector<std::string> differing;
   CheckOptions check = options.check;
   check.inspect = [&](const DataSet& set, const NamedData& actual, CheckReport::Case& result) {
@@ -65,9 +91,13 @@ absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate,
       RETURN_IF_ERROR(Judge(in_double, set.inputs, candidate ? set.expected : actual,
                             candidate ? actual : set.expected, check.seed, result));
     }
-    if (!differing.empty() || (result.ok() && (sample || !options.always_traces)))
+    // Samples may come in any order.
+    const std::pair rank(result.ok(), result.index);
+    if ((result.ok() && !options.always_traces) || (sample && rank > sample_rank))
       return absl::OkStatus();
     sample = set;
+    sample_rank = rank;
+    differing.clear();
     for (const CheckReport::Output& output : result.outputs) {
       if (!output.ok()) differing.push_back(output.name);
     }
@@ -76,6 +106,7 @@ absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate,
   Examination examination;
   ASSIGN_OR_RETURN(examination.report, candidate ? CheckModels(model, *candidate, data, check)
                                                  : CheckAgainstData(model, data, check));
+  if (data.shard.count > 1) examination.fingerprint = Fingerprint(model, candidate, data, options);
   if (!sample || check.allows_part) return examination;
   absl::StatusOr<Location> location =
       candidate ? LocateParting(model, *candidate, sample->inputs, differing, check.seed)

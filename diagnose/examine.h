@@ -20,14 +20,16 @@ struct Examination {
   std::string ToString() const;
 
   CheckReport report;
-  // For the first data set that fails.
+  // For the first sample that fails.
   Location location;
   // Why there is no location, if it was looked for in vain.
   std::string obstacle;
+  // Of a shard: equal for the same models, data and options.
+  std::string fingerprint;
 };
 
 // Without a `candidate`, the model is checked against the expected values in the data.
-absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate,
-                                    const DataSetLoaders& data, const ExamineOptions& options);
+absl::StatusOr<Examination> Examine(const Model& model, const Model* candidate, const Feed& data,
+                                    const ExamineOptions& options);
 
 }  // namespace onnx_opt

@@ -1,5 +1,5 @@
 // grid_sample, pad and pad_batch.
-#include <nanobind/stl/variant.h>
+#include "onnx_opt/python/kernels.h"
 
 #include "absl/strings/str_join.h"
 #include "onnx_opt/ops/parallel.h"
@@ -14,7 +14,6 @@ namespace {
 
 using PyAny = Py<"typing.Any">;
 using StreamHandle = std::optional<uintptr_t>;
-using Lists = std::optional<std::variant<int64_t, Ints, std::vector<Ints>>>;
 
 template <typename Enum>
 Enum Choose(std::string_view option, const std::string& given,
@@ -28,14 +27,6 @@ Tensor OnHost(const DeviceTensor& tensor) {
   return Tensor::Wrap(tensor.dtype, tensor.dims, tensor.data);
 }
 
-// Python's numbers keep all their digits.
-std::optional<Tensor> FillOf(nb::handle value) {
-  if (value.is_none()) return std::nullopt;
-  if (PyFloat_Check(value.ptr())) return Tensor::Scalar(nb::cast<double>(value));
-  if (int64_t whole; nb::try_cast(value, whole, /*convert=*/false)) return Tensor::Scalar(whole);
-  return ToTensor(nb::module_::import_("numpy").attr("asarray")(value));
-}
-
 void RunJobs(const Place& place, DType dtype, std::span<const PadJob> jobs) {
   if (place.device()) return Ok(place.device()->Pad(dtype, jobs));
   const nb::gil_scoped_release unlocked;
@@ -44,10 +35,7 @@ void RunJobs(const Place& place, DType dtype, std::span<const PadJob> jobs) {
 
 PyAny GridSample(const PyTensorLike& image, const PyTensorLike& points, const std::string& mode,
                  const std::string& padding_mode, bool align_corners, StreamHandle stream) {
-  const GridOptions options = {
-      Choose<GridMode>("mode", mode, {"linear", "nearest", "cubic"}),
-      Choose<GridPadding>("padding_mode", padding_mode, {"zeros", "border", "reflection"}),
-      align_corners};
+  const GridOptions options = ToGridOptions(mode, padding_mode, align_corners);
   Place place(image, stream);
   const DeviceTensor x = place.Import(image), grid = place.Import(points);
   if (place.device()) return place.Export(Ok(place.device()->GridSample(x, grid, options)));
@@ -76,9 +64,8 @@ PyAny Pad(const PyTensorLike& data, const Ints& pads, const std::string& mode,
           const PyAny& constant_value, const std::optional<Ints>& axes, StreamHandle stream) {
   Place place(data, stream);
   const DeviceTensor x = place.Import(data);
-  const PadPlan plan =
-      Ok(PadPlan::Make(x.dims, axes ? PadsOfAllAxes(pads, *axes, std::ssize(x.dims)) : pads,
-                       Choose<PadMode>("mode", mode, {"constant", "reflect", "edge", "wrap"})));
+  const PadPlan plan = Ok(PadPlan::Make(
+      x.dims, axes ? PadsOfAllAxes(pads, *axes, std::ssize(x.dims)) : pads, ToPadMode(mode)));
   std::optional<Tensor> fill = FillOf(constant_value);
   if (fill && fill->size() != 1) Raise(Invalid("constant_value must be a scalar"));
   if (fill) fill = Ok(ConvertFill(*fill, x.dtype));
@@ -86,13 +73,6 @@ PyAny Pad(const PyTensorLike& data, const Ints& pads, const std::string& mode,
   const PadJob job = {&plan, x.data.get(), y.data.get(), fill ? fill->data() : nullptr};
   RunJobs(place, x.dtype, {&job, 1});
   return place.ExportWhole(y);
-}
-
-PadBatchOptions::Lists ToLists(const Lists& given) {
-  if (!given) return {};
-  if (const int64_t* one = std::get_if<int64_t>(&*given)) return Ints{*one};
-  if (const Ints* shared = std::get_if<Ints>(&*given)) return *shared;
-  return std::get<std::vector<Ints>>(*given);
 }
 
 int64_t BytesOf(const DeviceTensor& tensor) {
@@ -159,6 +139,31 @@ PyAny PadBatch(const Py<"collections.abc.Iterable[onnx_opt._types.TensorLike]">&
 }
 
 }  // namespace
+
+std::optional<Tensor> FillOf(nb::handle value) {
+  if (value.is_none()) return std::nullopt;
+  if (PyFloat_Check(value.ptr())) return Tensor::Scalar(nb::cast<double>(value));
+  if (int64_t whole; nb::try_cast(value, whole, /*convert=*/false)) return Tensor::Scalar(whole);
+  return ToTensor(nb::module_::import_("numpy").attr("asarray")(value));
+}
+
+PadBatchOptions::Lists ToLists(const Lists& given) {
+  if (!given) return {};
+  if (const int64_t* one = std::get_if<int64_t>(&*given)) return Ints{*one};
+  if (const Ints* shared = std::get_if<Ints>(&*given)) return *shared;
+  return std::get<std::vector<Ints>>(*given);
+}
+
+PadMode ToPadMode(const std::string& mode) {
+  return Choose<PadMode>("mode", mode, {"constant", "reflect", "edge", "wrap"});
+}
+
+GridOptions ToGridOptions(const std::string& mode, const std::string& padding_mode,
+                          bool align_corners) {
+  return {Choose<GridMode>("mode", mode, {"linear", "nearest", "cubic"}),
+          Choose<GridPadding>("padding_mode", padding_mode, {"zeros", "border", "reflection"}),
+          align_corners};
+}
 
 void BindKernels(nb::module_& module) {
   BindCudaTensor(module);

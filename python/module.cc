@@ -11,6 +11,9 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's signature.
   BindModel(module);
   BindSession(module);
   BindKernels(module);
+  BindCheck(module);
+  BindSamples(module);
+  BindLoader(module);
   BindOptimize(module);
   BindCustomOps(module);
 }

@@ -12,7 +12,9 @@
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/passes/input_shapes.h"
 #include "onnx_opt/passes/rule.h"
+#include "onnx_opt/passes/surgery/extract.h"
 #include "onnx_opt/python/handles.h"
+#include "onnx_opt/python/samples.h"
 #include "onnx_opt/python/types.h"
 
 namespace onnx_opt::python {
@@ -142,7 +144,7 @@ nb::tuple OptimizeCopy(nb::handle source, std::optional<Names> passes, Names ski
                        bool trust_dims, bool freeze_initializers, const nb::dict& input_shapes,
                        const std::map<std::string, int64_t>& dims, const nb::tuple& rules,
                        const nb::tuple& custom_passes, Names inputs, Names outputs, int opset,
-                       bool fp16, bool check_each) {
+                       bool fp16, bool check_each, nb::handle data) {
   const std::shared_ptr<Model> model = PrivateModel(source);
   OptimizeOptions options{.passes = std::move(passes),
                           .skip = std::move(skip),
@@ -184,12 +186,17 @@ nb::tuple OptimizeCopy(nb::handle source, std::optional<Names> passes, Names ski
   };
 
   OptimizeReport report;
+  const Feed feed = {ToSource(data, &model->graph())};
   WithoutGil([&]() -> absl::Status {
+    if (fp16) {
+      ASSIGN_OR_RETURN(options.samples, SomeInputs(feed, model->graph()));
+    }
     std::optional<Referee> referee;
     if (check_each) {
       Model sized = Clone(*model);
-      RETURN_IF_ERROR(SetInputShapes(sized.graph(), options));
-      ASSIGN_OR_RETURN(NamedData sample, SampleInputs(sized, {}));
+      if (options.inputs.empty()) RETURN_IF_ERROR(SetInputShapes(sized.graph(), options));
+      ASSIGN_OR_RETURN(NamedData sample, SampleInputs(sized, feed));
+      ASSIGN_OR_RETURN(sample, WithValuesAtCut(sized, std::move(sample), options.inputs));
       referee.emplace(*model, std::move(sample), Tolerance());
       options.review = std::bind_front(&Referee::Allows, &*referee);
     }
@@ -249,7 +256,8 @@ void BindOptimize(nb::module_& module) {
   BindRuleArguments(module);
   module.def("_optimize", OptimizeCopy, "model"_a, "passes"_a.none(), "skip"_a, "exact"_a,
              "trust_dims"_a, "freeze_initializers"_a, "input_shapes"_a, "dims"_a, "rules"_a,
-             "custom_passes"_a, "inputs"_a, "outputs"_a, "opset"_a, "fp16"_a, "check_each"_a);
+             "custom_passes"_a, "inputs"_a, "outputs"_a, "opset"_a, "fp16"_a, "check_each"_a,
+             "data"_a.none());
   module.def("_list_passes", [] {
     nb::list rows;
     for (const PassInfo& pass : ListPasses()) {

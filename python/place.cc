@@ -2,6 +2,9 @@
 
 #include <nanobind/ndarray.h>
 
+#include <map>
+#include <set>
+
 #include "onnx_opt/python/tensors.h"
 #include "onnx_opt/runtime/buffer_pool.h"
 
@@ -111,6 +114,21 @@ std::optional<int> GpuOf(nb::handle object) {
   return nb::cast<int>(where[1]);
 }
 
+// When it goes, the copy stream waits for what these streams hold by then.
+struct Readers {
+  ~Readers() {
+    for (const uintptr_t handle : streams) {
+      // A failure shows in the stream's next call.
+      const auto stream = cuda::OpenStream(gpu, handle);
+      if (stream.ok()) (*stream)->Precede(copy_stream).IgnoreError();
+    }
+  }
+
+  int gpu;
+  uintptr_t copy_stream;
+  std::set<uintptr_t> streams;
+};
+
 struct CudaTensor {
   // Declared first, so that it goes last.
   nb::object operands;
@@ -118,6 +136,8 @@ struct CudaTensor {
   int gpu;
   uintptr_t stream_handle;
   std::shared_ptr<cuda::Stream> stream;
+  // Only of a loader's tensor. Declared last, so that it goes before the memory.
+  std::shared_ptr<Readers> readers;
 };
 
 }  // namespace
@@ -190,6 +210,18 @@ nb::object Place::Export(const DeviceTensor& tensor) const {
   return ToNdarray<nb::numpy>(tensor, owner, nb::device::cpu::value, 0);
 }
 
+std::shared_ptr<cuda::Stream> CopyStream(int gpu) {
+  static auto& streams = *new std::map<int, std::shared_ptr<cuda::Stream>>;
+  if (!streams.contains(gpu)) streams.emplace(gpu, Ok(cuda::OpenStream(gpu)));
+  return streams[gpu];
+}
+
+nb::object FromCopyStream(const DeviceTensor& tensor, int gpu) {
+  const std::shared_ptr<cuda::Stream> stream = CopyStream(gpu);
+  return nb::cast(CudaTensor{nb::none(), tensor, gpu, stream->handle(), stream,
+                             std::make_shared<Readers>(gpu, stream->handle())});
+}
+
 void BindCudaTensor(nb::module_& module) {
   nb::class_<CudaTensor>(module, "CudaTensor", nb::is_final(),
                          "A result on a GPU. Take it without a copy, as by torch.from_dlpack().")
@@ -211,6 +243,8 @@ void BindCudaTensor(nb::module_& module) {
           "__dlpack__",
           [](const CudaTensor& self, std::optional<intptr_t> stream, const nb::kwargs& /*others*/) {
             if (stream != kNoStream) Ok(self.stream->Precede(stream.value_or(kLegacyStream)));
+            if (stream != kNoStream && self.readers)
+              self.readers->streams.insert(stream.value_or(kLegacyStream));
             return ToNdarray<>(self.tensor, nb::find(self), nb::device::cuda::value, self.gpu);
           },
           "stream"_a = nb::none(), "others"_a)

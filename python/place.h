@@ -36,6 +36,11 @@ class Place {
   nb::object kept_ = nb::none();
 };
 
+// The stream on which loaders prepare batches for a GPU. It lasts as long as the process.
+std::shared_ptr<cuda::Stream> CopyStream(int gpu);
+// A CudaTensor, whose memory is not reused before the streams that took it have done their work.
+nb::object FromCopyStream(const DeviceTensor& tensor, int gpu);
+
 void BindCudaTensor(nb::module_& module);
 
 }  // namespace onnx_opt::python

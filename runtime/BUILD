@@ -9,6 +9,7 @@ onnx_opt_library(
         "//ops",
         "//third_party:abseil",
         "//third_party:libzip",
+        "//third_party:lmdb",
         "//third_party:onnx",
         "//third_party:re2",
         "//third_party:xxhash",

@@ -17,13 +17,15 @@ struct DeviceTensor {
 };
 
 // Work is queued, and done in the order of the calls. Tensors may be dropped while it is under way,
-// and may outlive the device. A fault in a kernel shows in a later call.
+// and may outlive the device. A fault in a kernel shows in a later call. Any thread may call.
 class Device {
  public:
   virtual ~Device() = default;
 
   virtual absl::StatusOr<DeviceTensor> Allocate(DType dtype, Ints dims) = 0;
   virtual absl::StatusOr<DeviceTensor> Upload(const Tensor& loaded) = 0;
+  // The elements of loaded tensors of one type, one after the other, as a vector.
+  virtual absl::StatusOr<DeviceTensor> UploadJoined(std::span<const Tensor> parts) = 0;
   // These two wait for the queue.
   virtual absl::StatusOr<Tensor> Download(const DeviceTensor& tensor) = 0;
   virtual absl::Status Synchronize() = 0;

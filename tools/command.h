@@ -42,6 +42,7 @@ struct Command {
 Command OptimizeCommand();
 Command RunCommand();
 Command CheckCommand();
+Command MergeCommand();
 Command InfoCommand();
 Command PrintCommand();
 Command DiffCommand();
@@ -51,8 +52,8 @@ Command CompletionCommand();
 
 // The first one runs when none is named.
 inline std::vector<Command> AllCommands() {
-  return {OptimizeCommand(), RunCommand(),     CheckCommand(),  InfoCommand(),      PrintCommand(),
-          DiffCommand(),     ExplainCommand(), ReduceCommand(), CompletionCommand()};
+  return {OptimizeCommand(), RunCommand(),  CheckCommand(),   MergeCommand(),  InfoCommand(),
+          PrintCommand(),    DiffCommand(), ExplainCommand(), ReduceCommand(), CompletionCommand()};
 }
 
 }  // namespace onnx_opt

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "onnx_opt/runtime/check/check.h"
+#include "onnx_opt/runtime/loader/feed.h"
 #include "onnx_opt/tools/command.h"
 
 namespace onnx_opt {
@@ -14,10 +14,18 @@ struct DataFlags {
   // Each is NAME=FILE or FILE.
   std::vector<std::string> inputs, expected;
 
+  int64_t batch_size = 0;
+  bool by_length = false, skip_bad = false;
+  // Each is NAME=INPUT, or NAME=NUMBER for a fill.
+  std::vector<std::string> masks, lengths, fills;
+  std::string workers = "auto", shard;
+
   // --data and --input.
   std::vector<Option> InputOptions();
-  // One for each data set; none if no flag is given. The graph must outlive them.
-  absl::StatusOr<DataSetLoaders> Loaders(const Graph& graph) const;
+  // Those for running over many samples.
+  std::vector<Option> LoaderOptions();
+  // It is empty if no data is given, and reports to the standard error. The model must outlive it.
+  absl::StatusOr<Feed> Open(const Model& model) const;
 };
 
 }  // namespace onnx_opt

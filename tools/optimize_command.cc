@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <chrono>
 #include <iostream>
 
@@ -14,6 +12,7 @@
 #include "onnx_opt/passes/surgery/extract.h"
 #include "onnx_opt/tools/check_flags.h"
 #include "onnx_opt/tools/html.h"
+#include "onnx_opt/tools/progress.h"
 #include "onnx_opt/tools/report.h"
 #include "onnx_opt/tools/rewrite_flags.h"
 
@@ -57,39 +56,19 @@ void PrintPasses(bool as_json) {
   if (as_json) PrintJson(json);
 }
 
-// One line that rewrites itself, on a terminal, once a save has taken a while.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (is_shown_) std::cerr << "\r\033[K";
-  }
-
-  void Update(int64_t done, int64_t total) {
-    if (!is_terminal_ || SecondsSince(last_) < (is_shown_ ? 0.1 : 0.5)) return;
-    last_ = Clock::now();
-    is_shown_ = true;
-    std::cerr << absl::StrFormat("\r\033[Ksaving: %s of %s (%d%%)", HumanBytes(done),
-                                 HumanBytes(total), 100 * done / total);
-  }
-
- private:
-  const bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  bool is_shown_ = false;
-  Clock::time_point last_ = Clock::now();
-};
-
 absl::StatusOr<SavedFiles> Save(const Model& model, const Flags& flags) {
   if (flags.output.empty()) {
     ASSIGN_OR_RETURN(const int64_t bytes, SavedSize(model));
     return SavedFiles{bytes};
   }
   ProgressLine line;
+  const auto progress = [&](int64_t done, int64_t total) {
+    line.Update(done, total, [&] {
+      return absl::StrCat("saved ", HumanBytes(done), " of ", HumanBytes(total));
+    });
+  };
   return SaveModel(model, flags.output,
-                   {.external_data = flags.external_data,
-                    .progress = [&](int64_t done, int64_t total) { line.Update(done, total); }});
+                   {.external_data = flags.external_data, .progress = progress});
 }
 
 // The model as it is on disk, at the input shapes that were asked for.
@@ -107,13 +86,13 @@ absl::StatusOr<Examination> Check(const Model& result, const Flags& flags,
   if (options.fp16 && !examining.check.tolerance.relative)
     examining.check.tolerance.relative = kHalfTolerance;
   ASSIGN_OR_RETURN(const Model original, LoadOriginal(flags, options));
-  ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(original.graph()));
+  ASSIGN_OR_RETURN(const Feed data, flags.checking.data.Open(original));
   return Examine(original, &result, data, examining);
 }
 
 absl::StatusOr<NamedData> InputsForReferee(const Flags& flags, const OptimizeOptions& options) {
   ASSIGN_OR_RETURN(const Model original, LoadOriginal(flags, options));
-  ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(original.graph()));
+  ASSIGN_OR_RETURN(const Feed data, flags.checking.data.Open(original));
   ASSIGN_OR_RETURN(NamedData inputs, SampleInputs(original, data, flags.checking.seed));
   return WithValuesAtCut(original, std::move(inputs), options.inputs);
 }
@@ -133,11 +112,8 @@ absl::Status ReportFouls(const Referee& referee, const Flags& flags, OptimizeRep
 absl::StatusOr<OptimizeReport> Rewrite(Model& model, const Flags& flags, OptimizeOptions options,
                                        HtmlReport& page) {
   if (options.fp16) {
-    ASSIGN_OR_RETURN(const DataSetLoaders data, flags.checking.data.Loaders(model.graph()));
-    for (const auto& load : data) {
-      ASSIGN_OR_RETURN(DataSet set, load());
-      options.samples.push_back(std::move(set.inputs));
-    }
+    ASSIGN_OR_RETURN(const Feed data, flags.checking.data.Open(model));
+    ASSIGN_OR_RETURN(options.samples, SomeInputs(data, model.graph()));
   }
   std::optional<Referee> referee;
   if (flags.check == "each") {
@@ -162,10 +138,11 @@ absl::Status CheckUsage(const Flags& flags) {
   if (!flags.check.empty() && flags.check != "true" && flags.check != "each") {
     return Invalid("--check takes no value, or 'each', not ", Quote(flags.check));
   }
-  const bool has_data = !flags.checking.data.path.empty() || !flags.checking.data.inputs.empty();
+  const DataFlags& data = flags.checking.data;
+  const bool has_data = !data.path.empty() || !data.inputs.empty() || data.batch_size != 0;
   if (flags.check.empty() &&
       (flags.checking.IsSet() || (has_data && !flags.rewrite.options.fp16))) {
-    return Invalid("--data, --input, --rtol, --atol, --seed and --float64 need --check");
+    return Invalid("the flags for data, --rtol, --atol, --seed and --float64 need --check");
   }
   return flags.checking.ToOptions().status();
 }
@@ -253,32 +230,38 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
 Command OptimizeCommand() {
   const auto flags = std::make_shared<Flags>();
   OptimizeOptions& options = flags->rewrite.options;
-  return {"optimize", "Rewrite an ONNX model into a smaller graph with the same results",
-          flags->checking.After(flags->rewrite.After(
-              {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
-               {"OUT", &flags->output,
-                "Where the result goes; may be IN. Without it, only report what would change"},
-               {"--list-passes", &flags->list_passes, "List the passes by family"},
-               {"--fp16", &options.fp16,
-                "Compute in float16 where that is safe; --data shows more of where it is not"},
-               {.names = "--inputs",
-                .target = &options.inputs,
-                .help = "Make these values the inputs",
-                .value_name = "A,B",
-                .split_at_commas = true},
-               {.names = "--outputs",
-                .target = &options.outputs,
-                .help = "Make these values the outputs",
-                .value_name = "A,B",
-                .split_at_commas = true},
-               {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
-               {"--json", &flags->json, "Report as JSON"},
-               {.names = "--check",
-                .target = &flags->check,
-                .help = "Run both models, and write the result only if their outputs agree. "
-                        "--check=each also runs each rewrite, and leaves out one that differs",
-                .is_flag = true}})),
-          [flags] { return Run(*flags); }};
+  Command command = {
+      "optimize", "Rewrite an ONNX model into a smaller graph with the same results",
+      flags->checking.After(flags->rewrite.After(
+          {{"IN", &flags->input, "The model: .onnx or .onnxtxt"},
+           {"OUT", &flags->output,
+            "Where the result goes; may be IN. Without it, only report what would change"},
+           {"--list-passes", &flags->list_passes, "List the passes by family"},
+           {"--fp16", &options.fp16,
+            "Compute in float16 where that is safe; --data shows more of where it is not"},
+           {.names = "--inputs",
+            .target = &options.inputs,
+            .help = "Make these values the inputs",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {.names = "--outputs",
+            .target = &options.outputs,
+            .help = "Make these values the outputs",
+            .value_name = "A,B",
+            .split_at_commas = true},
+           {"--external-data", &flags->external_data, "Write the weights to OUT.data"},
+           {"--json", &flags->json, "Report as JSON"},
+           {.names = "--check",
+            .target = &flags->check,
+            .help = "Run both models, and write the result only if their outputs agree. "
+                    "--check=each also runs each rewrite, and leaves out one that differs",
+            .is_flag = true}})),
+      [flags] { return Run(*flags); }};
+  for (Option& option : flags->checking.data.LoaderOptions()) {
+    // A part of the data must not decide whether the result is written.
+    if (option.names != "--shard") command.options.push_back(std::move(option));
+  }
+  return command;
 }
 
 }  // namespace onnx_opt

@@ -67,7 +67,7 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
     return Invalid("-o would overwrite the model or its data");
   }
   ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model));
-  ASSIGN_OR_RETURN(const DataSetLoaders data, flags.data.Loaders(model.graph()));
+  ASSIGN_OR_RETURN(const Feed data, flags.data.Open(model));
   ASSIGN_OR_RETURN(const NamedData inputs, SampleInputs(model, data));
   const DeferredSignals until_folder_is_removed;
   std::string folder = fs::temp_directory_path(error) / "onnx-opt-XXXXXX";

@@ -3,16 +3,18 @@
 #include <ctime>
 #include <filesystem>
 #include <iostream>
-#include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "onnx_opt/cuda/device.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ops/parallel.h"
 #include "onnx_opt/passes/surgery/precision.h"
+#include "onnx_opt/runtime/check/tally.h"
+#include "onnx_opt/runtime/loader/loader.h"
 #include "onnx_opt/runtime/profile.h"
 #include "onnx_opt/runtime/session.h"
-#include "onnx_opt/tools/data_flags.h"
+#include "onnx_opt/tools/check_flags.h"
 #include "onnx_opt/tools/json.h"
 #include "onnx_opt/tools/report.h"
 
@@ -73,19 +75,39 @@ absl::StatusOr<Result> RunRepeatedly(const Session& session, const NamedData& in
   return result;
 }
 
-// Where the outputs of one data set go. `taken` holds the answers so far.
-absl::StatusOr<std::string> Destination(const std::string& output, const std::string& set,
-                                        size_t num_sets, std::set<std::string>& taken) {
-  std::error_code error;
-  if (IsNpzPath(output)) {
-    if (num_sets > 1) return Invalid("there are ", num_sets, " data sets, so -o must be a folder");
-    if (fs::equivalent(output, set, error)) return Invalid("-o would overwrite the inputs");
+// The folder for one sample of many. A database's keys may hold any bytes.
+std::string FolderOf(std::string_view sample) {
+  if (IsNpzPath(sample) || absl::EndsWithIgnoreCase(sample, ".npy")) sample.remove_suffix(4);
+  std::string folder;
+  for (const char c : sample) {
+    const bool is_special = c == '/' || c == '\0' || (c == '.' && folder.empty());
+    folder += is_special ? absl::StrFormat("%%%02X", c) : std::string(1, c);
   }
-  if (num_sets == 1) return output;
-  std::string folder =
-      fs::path(output) / (IsNpzPath(set) ? fs::path(set).stem() : fs::path(set).filename());
-  if (!taken.insert(folder).second) return Invalid("two data sets would go to ", Quote(folder));
-  return folder;
+  return folder.empty() ? "%" : folder;
+}
+
+absl::Status CheckDestination(const Flags& flags, const SampleSource& source) {
+  if (std::error_code error; IsNpzPath(flags.output)) {
+    if (source.size() > 1)
+      return Invalid("there are ", source.size(), " samples, so -o must be a folder");
+    for (const fs::path& input :
+         {fs::path(flags.data.path), flags.data.path / fs::path(source.name(0))}) {
+      if (fs::equivalent(flags.output, input, error))
+        return Invalid("-o would overwrite the inputs");
+    }
+  }
+  // Sorted by hash, as the names themselves would take much memory.
+  std::vector<std::pair<size_t, int64_t>> hashes(source.size());
+  for (int64_t i = 0; i < source.size(); ++i)
+    hashes[i] = {std::hash<std::string>()(FolderOf(source.name(i))), i};
+  std::ranges::sort(hashes);
+  for (size_t i = 1; i < hashes.size(); ++i) {
+    if (hashes[i - 1].first != hashes[i].first) continue;
+    const std::string a = source.name(hashes[i - 1].second), b = source.name(hashes[i].second);
+    if (FolderOf(a) == FolderOf(b))
+      return Invalid("the outputs of ", Quote(a), " and ", Quote(b), " would go to one folder");
+  }
+  return absl::OkStatus();
 }
 
 void Print(const std::string& set, Result result) {
@@ -151,24 +173,49 @@ absl::StatusOr<ExitStatus> Run(const Flags& flags) {
   ASSIGN_OR_RETURN(Model model, LoadModel(flags.model));
   if (flags.float64) RETURN_IF_ERROR(ConvertToDouble(model));
   ASSIGN_OR_RETURN(const Session session, Session::Create(model, flags.session));
-  ASSIGN_OR_RETURN(DataSetLoaders loaders, flags.data.Loaders(model.graph()));
-  if (loaders.empty()) loaders.emplace_back([] { return DataSet{.name = "no data"}; });
+  ASSIGN_OR_RETURN(Feed data, flags.data.Open(model));
+  if (data.empty()) data.source = SamplesInMemory({{}});
+  if (!flags.output.empty()) RETURN_IF_ERROR(CheckDestination(flags, *data.source));
 
   Profile profile;
   Placement placement;
   Json json = {{"data_sets", Json::array()}};
-  std::set<std::string> destinations;
-  for (const auto& load : loaders) {
-    ASSIGN_OR_RETURN(const DataSet set, load());
-    const absl::StatusOr<Result> result =
-        RunRepeatedly(session, set.inputs, flags, device.get(), profile, placement);
-    if (!result.ok()) return Annotate(result.status(), Printable(set.name));
-    if (!flags.output.empty()) {
-      ASSIGN_OR_RETURN(const std::string path,
-                       Destination(flags.output, set.name, loaders.size(), destinations));
-      RETURN_IF_ERROR(WriteOutputs(path, result->outputs, model.graph()));
+  const CheckOptions comparing;
+  Tally tally(model.graph(), data, comparing);
+  const int64_t total = data.source->size();
+  Result last;
+  double seconds = 0;
+  const auto run = [&](const FedBatch& batch) -> absl::StatusOr<NamedData> {
+    last.outputs.clear();
+    ASSIGN_OR_RETURN(last,
+                     RunRepeatedly(session, batch.inputs, flags, device.get(), profile, placement));
+    seconds += std::ranges::min(last.seconds);
+    return last.outputs;
+  };
+  const auto keep = [&](FedBatch& batch, const NamedData&, std::vector<NamedData>& outputs) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const DataSet& set = batch.samples[i];
+      RETURN_IF_ERROR(tally.Compare(batch.indices[i], set, outputs[i]));
+      if (flags.output.empty()) continue;
+      const std::string path = total == 1 ? flags.output : flags.output + "/" + FolderOf(set.name);
+      RETURN_IF_ERROR(WriteOutputs(path, outputs[i], model.graph()));
     }
-    flags.json ? json["data_sets"].push_back(ToJson(set.name, *result)) : Print(set.name, *result);
+    if (total > CheckReport::kMaxListed) return absl::OkStatus();
+    const std::string name = batch.samples.size() == 1 ? batch.samples[0].name
+                                                       : DescribeBatch(*data.source, batch.indices);
+    flags.json ? json["data_sets"].push_back(ToJson(name, last)) : Print(name, last);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ForEachBatch(tally.feed(), model.graph(), run, keep));
+  const CheckReport& report = tally.report;
+  if (report.samples == 0 && report.skipped > 0) return Invalid("every sample is bad");
+  if (flags.json) {
+    json.update({{"samples", report.samples}, {"skipped", report.skipped}, {"seconds", seconds}});
+    if (!report.outputs.empty()) json["outputs"] = ToJson(Examination{report})["outputs"];
+  } else if (total > 1) {
+    std::cout << report.Summary()
+              << absl::StrFormat("Ran %d samples, in %.3f s of the model's time.\n", report.samples,
+                                 seconds);
   }
 
   const std::vector<Profile::Entry> nodes = profile.ByNode();
@@ -205,10 +252,11 @@ Command RunCommand() {
         "NAME"},
        {"--seed", &flags->seed, "For random operators (default: 0)", "N"},
        {"--threads", &flags->threads, "How many threads to use (default: one for each CPU)", "N"},
-       {"--repeat", &flags->repeat, "Run each data set this often, for timing", "N"},
+       {"--repeat", &flags->repeat, "Run each sample this often, for timing", "N"},
        {"--float64", &flags->float64, "Compute in double, and give the outputs so"},
        {"--profile", &flags->profile, "Show the time by operator and by node"},
        {"--json", &flags->json, "Report as JSON"}});
+  for (Option& option : flags->data.LoaderOptions()) options.push_back(std::move(option));
   return {"run", "Run a model on data", std::move(options), [flags] { return Run(*flags); }};
 }
 

@@ -6,24 +6,27 @@ Wherever a model is expected, a path, bytes, an onnx.ModelProto or a Model will 
 # The extension module looks up its Python half through the package.
 from . import _arrays, _cuda, _types, _views  # noqa: F401
 from ._builder import GraphBuilder, node
+from ._check import check
 from ._core import (
     CheckCase,
     CheckReport,
     Comparison,
     CudaTensor,
+    Culprit,
     Error,
     Function,
     Graph,
     Match,
     Model,
     Node,
+    OutputSummary,
     Patch,
     Session,
     SymbolicDim,
     Tensor,
+    Transform,
     Value,
     __version__,
-    check,
     from_onnx_text,
     grid_sample,
     load,
@@ -34,6 +37,7 @@ from ._core import (
     set_num_threads,
     to_bytes,
 )
+from ._loader import Batch, DataLoader
 from ._optimize import PassInfo, Rule, infer_shapes, list_passes, optimize, rule, to_proto
 from ._types import (
     Attr,
@@ -61,10 +65,13 @@ from_proto = load
 __all__ = [
     "Attr",
     "AttributeType",
+    "Batch",
     "CheckCase",
     "CheckReport",
     "Comparison",
     "CudaTensor",
+    "Culprit",
+    "DataLoader",
     "DataType",
     "Error",
     "Function",
@@ -76,6 +83,7 @@ __all__ = [
     "Node",
     "OpaqueType",
     "OptionalType",
+    "OutputSummary",
     "PassInfo",
     "Patch",
     "RecursiveGraphIterator",
@@ -88,6 +96,7 @@ __all__ = [
     "SymbolicDim",
     "Tensor",
     "TensorType",
+    "Transform",
     "TypeAndShape",
     "Usage",
     "Value",

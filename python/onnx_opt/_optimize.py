@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._core import Error, Match, Model, Patch, Value
-from ._types import ModelLike, ShapeLike
+from ._datasets import default_workers, indexable, opened
+from ._types import DataLike, ModelLike, ShapeLike
 
 RewriteFunction = Callable[[Match, Patch], Value | Sequence[Value | None] | None]
 
@@ -73,45 +74,49 @@ def optimize(
     opset: int | None = None,
     fp16: bool = False,
     check: bool | Literal["each"] = False,
+    data: DataLike | None = None,
     rules: Iterable[Rule] = (),
     custom_passes: Iterable[Callable[[Model], bool]] = (),
 ) -> Model | Any:
     """Returns an optimized copy: a ModelProto for a ModelProto, else a Model.
 
     The options are the command's flags. `check` runs both models, and raises if they disagree;
-    "each" also runs each rewrite, and leaves out one that differs.
+    "each" also runs each rewrite, and leaves out one that differs. `data` is for these checks, and
+    shows `fp16` where float16 would overflow.
     `rules` are tried before the built-in ones. A custom pass edits the model once no rule applies
     any more, and returns whether it did. Notes go to the logger "onnx_opt", and a Model has the
     number of changes by each pass in meta["rewrites"].
     """
     if check not in (False, True, "each"):
         raise Error(f"check must be a bool or 'each', not {check!r}")
+    if data is not None and not (check or fp16):
+        raise Error("data needs check or fp16")
     cut = _names(inputs), _names(outputs)
-    if check and any(cut):
-        model_to_check = optimize(model, passes=(), inputs=cut[0], outputs=cut[1])
-        cut = [], []
-    else:
-        model_to_check = model
-    result, rewrites, notes = _core._optimize(
-        model_to_check,
-        None if passes is None else _names(passes),
-        _names(skip),
-        exact,
-        trust_dims,
-        freeze_initializers,
-        dict(input_shapes or {}),
-        dict(dims or {}),
-        tuple(rules),
-        tuple(custom_passes),
-        *cut,
-        opset or 0,
-        fp16,
-        check == "each",
-    )
-    for note in notes:
-        log.warning("%s", note)
-    if check and not (report := _core.check(model_to_check, result, rtol=0.1 if fp16 else None)):
-        raise Error(f"the optimized model gives other outputs:\n{report}")
+    data = indexable(data)
+    with opened(data) as source:
+        result, rewrites, notes = _core._optimize(
+            model,
+            None if passes is None else _names(passes),
+            _names(skip),
+            exact,
+            trust_dims,
+            freeze_initializers,
+            dict(input_shapes or {}),
+            dict(dims or {}),
+            tuple(rules),
+            tuple(custom_passes),
+            *cut,
+            opset or 0,
+            fp16,
+            check == "each",
+            source,
+        )
+        for note in notes:
+            log.warning("%s", note)
+        options = {"allows_part": any(cut), "num_workers": default_workers(data, None)}
+        rtol = 0.1 if fp16 else None
+        if check and not (report := _core._check(model, result, source, rtol, **options)):
+            raise Error(f"the optimized model gives other outputs:\n{report}")
     result.meta["rewrites"] = rewrites
     if hasattr(model, "FromString"):
         return model.FromString(_core.to_bytes(result))

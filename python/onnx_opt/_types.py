@@ -340,6 +340,12 @@ class ModelProtoLike(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class DatasetLike(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
 def path_or_bytes(source: object) -> str | bytes | None:
     """None for anything but a path, bytes or a ModelProto."""
     if isinstance(source, str | os.PathLike):
@@ -357,4 +363,4 @@ ShapeLike: TypeAlias = "Iterable[int | str | SymbolicDim | None]"
 TensorLike: TypeAlias = "Tensor | npt.ArrayLike"
 AttributesLike: TypeAlias = "Mapping[str, Any] | Iterable[Attr]"
 ModelLike: TypeAlias = "Model | str | os.PathLike[str] | bytes | ModelProtoLike"
-DataLike: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any]]"
+DataLike: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any] | DatasetLike"

@@ -4,6 +4,7 @@
 
 #include "onnx_opt/runtime/check/generate.h"
 #include "onnx_opt/runtime/check/stepwise.h"
+#include "onnx_opt/runtime/check/tally.h"
 #include "onnx_opt/runtime/session.h"
 
 namespace onnx_opt {
@@ -14,16 +15,6 @@ using Case = CheckReport::Case;
 const Value* FindNamed(std::span<Value* const> values, std::string_view name) {
   const auto found = std::ranges::find(values, name, &Value::name);
   return found == values.end() ? nullptr : *found;
-}
-
-absl::StatusOr<CheckReport> RequireEvidence(CheckReport report) {
-  for (const Case& each : report.cases) {
-    for (const CheckReport::Output& output : each.outputs) {
-      if (output.comparison.elements > output.comparison.shared_nans) return report;
-    }
-  }
-  if (!report.ok()) return report;
-  return absl::FailedPreconditionError("nothing was compared: every output is empty or NaN");
 }
 
 // Fixes the dims that the caller or the candidate has a size for.
@@ -71,61 +62,102 @@ class ModelPair {
 
   const Session& reference() const { return reference_; }
 
-  // `set.expected` must be the reference's outputs.
-  absl::StatusOr<Case> Check(const DataSet& set) const {
-    NamedData actual;
-    ASSIGN_OR_RETURN(Case result, Judge(set, actual));
-    if (options_.inspect) RETURN_IF_ERROR(options_.inspect(set, actual, result));
-    return result;
+  // `whole` are the reference's outputs, and each sample must expect its part of them.
+  absl::Status Check(const FedBatch& batch, const NamedData& whole, Tally& tally) const {
+    ASSIGN_OR_RETURN(Verdicts verdicts, RunCandidate(batch, whole, {.seed = options_.seed}));
+    const bool has_tolerance = options_.tolerance.relative || options_.tolerance.absolute;
+    if (!has_tolerance) RETURN_IF_ERROR(RetryStepwise(batch, whole, verdicts.cases));
+    for (size_t i = 0; i < batch.samples.size(); ++i) {
+      RETURN_IF_ERROR(
+          tally.Add(std::move(verdicts.cases[i]), batch.samples[i], verdicts.outputs[i]));
+    }
+    return absl::OkStatus();
   }
 
  private:
-  absl::StatusOr<Case> Judge(const DataSet& set, NamedData& actual) const {
-    ASSIGN_OR_RETURN(Case result, RunCandidate(set, {.seed = options_.seed}, &actual));
-    const bool has_tolerance = options_.tolerance.relative || options_.tolerance.absolute;
-    if (result.ok() || has_tolerance || !RoundingCanExplain(result, set)) return result;
+  // For each sample.
+  struct Verdicts {
+    std::vector<Case> cases;
+    std::vector<NamedData> outputs;
+  };
+
+  absl::Status RetryStepwise(const FedBatch& batch, const NamedData& whole,
+                             std::vector<Case>& cases) const {
+    if (std::ranges::all_of(cases, &Case::ok) || !cases[0].error.empty()) return absl::OkStatus();
+    const std::vector<size_t> doubtful = ExplainedByRounding(batch, cases);
+    if (doubtful.empty()) return absl::OkStatus();
     Checkpoints checkpoints(reference_graph_, candidate_graph_);
     RunOptions run = {.seed = options_.seed};
     run.on_value = std::bind_front(&Checkpoints::Record, &checkpoints);
-    RETURN_IF_ERROR(reference_.Run(set.inputs, run).status());
+    RETURN_IF_ERROR(reference_.Run(batch.inputs, run).status());
     run.on_value = std::bind_front(&Checkpoints::Align, &checkpoints);
-    ASSIGN_OR_RETURN(result, RunCandidate(set, run));
-    result.is_stepwise = true;
-    return result;
+    ASSIGN_OR_RETURN(Verdicts stepwise, RunCandidate(batch, whole, run));
+    for (const size_t i : doubtful) {
+      cases[i] = std::move(stepwise.cases[i]);
+      cases[i].is_stepwise = true;
+    }
+    return absl::OkStatus();
   }
 
-  // Whether each output that failed also does when only the reference's rounding changes.
-  bool RoundingCanExplain(const Case& failure, const DataSet& set) const {
-    if (!failure.error.empty()) return false;
-    const absl::StatusOr<NamedData> nudged =
-        reference_.Run(set.inputs, {.seed = options_.seed, .on_value = NudgeRounding});
-    return nudged.ok() && std::ranges::all_of(failure.outputs, [&](const auto& output) {
-             const Datum* expected = FindDatum(set.expected, output.name);
-             return output.comparison.ok() ||
-                    (expected && !Compare(*FindDatum(*nudged, output.name), *expected).ok());
-           });
+  // The failed samples in which each output that failed also does when only the reference's
+  // rounding changes.
+  std::vector<size_t> ExplainedByRounding(const FedBatch& batch,
+                                          const std::vector<Case>& cases) const {
+    std::vector<size_t> explained;
+    const absl::StatusOr<NamedData> whole =
+        reference_.Run(batch.inputs, {.seed = options_.seed, .on_value = NudgeRounding});
+    if (!whole.ok()) return explained;
+    const absl::StatusOr<std::vector<NamedData>> nudged = batch.Split(*whole);
+    for (size_t i = 0; nudged.ok() && i < cases.size(); ++i) {
+      const auto is_explained = [&](const CheckReport::Output& output) {
+        const Datum* expected = FindDatum(batch.samples[i].expected, output.name);
+        return output.comparison.ok() ||
+               (expected && !Compare(*FindDatum((*nudged)[i], output.name), *expected).ok());
+      };
+      if (!cases[i].ok() && std::ranges::all_of(cases[i].outputs, is_explained))
+        explained.push_back(i);
+    }
+    return explained;
   }
 
-  absl::StatusOr<Case> RunCandidate(const DataSet& set, const RunOptions& run,
-                                    NamedData* kept = nullptr) const {
-    const absl::StatusOr<NamedData> outputs = candidate_.Run(InputsFor(set), run);
-    if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status())) {
-      return Annotate(outputs.status(), "the second model");
+  absl::StatusOr<Verdicts> RunCandidate(const FedBatch& batch, const NamedData& whole,
+                                        const RunOptions& run) const {
+    const absl::StatusOr<NamedData> outputs = candidate_.Run(InputsFor(batch.inputs, whole), run);
+    const absl::Status& status = outputs.status();
+    if (absl::IsUnimplemented(status) || absl::IsResourceExhausted(status) ||
+        absl::IsCancelled(status)) {
+      return Annotate(status, "the second model");
     }
-    Case result = {.name = set.name, .error = std::string(outputs.status().message())};
-    if (!outputs.ok()) return result;
-    for (const auto& [name, actual] : *outputs) {
-      const Datum* expected = FindDatum(set.expected, name);
-      result.outputs.push_back(
-          {name, expected ? Compare(actual, *expected, options_.tolerance)
-                          : Comparison{.mismatch = "only the second model has it"}});
+    // Only what has the reference's shape can be cut as that is.
+    NamedData alike;
+    for (const NamedDatum& output : outputs.value_or(NamedData())) {
+      const Datum* twin = FindDatum(whole, output.name);
+      if (twin && (batch.samples.size() == 1 || Identical(twin->type(), output.datum.type())))
+        alike.push_back(output);
     }
-    for (const auto& [name, expected] : set.expected) {
-      if (options_.allows_part || FindDatum(*outputs, name)) continue;
-      result.outputs.push_back({name, {.mismatch = "only the first model has it"}});
+    Verdicts verdicts;
+    ASSIGN_OR_RETURN(verdicts.outputs, batch.Split(alike));
+    for (size_t i = 0; i < batch.samples.size(); ++i) {
+      const DataSet& set = batch.samples[i];
+      Case& result =
+          verdicts.cases.emplace_back(batch.indices[i], set.name, std::string(status.message()));
+      if (!outputs.ok()) continue;
+      for (const auto& [name, actual] : *outputs) {
+        const Datum *own = FindDatum(verdicts.outputs[i], name), *twin = FindDatum(whole, name);
+        Comparison& comparison = result.outputs.emplace_back(name).comparison;
+        if (own) {
+          comparison = Compare(*own, *FindDatum(set.expected, name), options_.tolerance);
+        } else {
+          comparison.mismatch =
+              twin ? Compare(actual, *twin).mismatch : "only the second model has it";
+        }
+      }
+      for (const auto& [name, expected] : whole) {
+        if (options_.allows_part || FindDatum(*outputs, name)) continue;
+        result.outputs.push_back({name, {.mismatch = "only the first model has it"}});
+      }
     }
-    if (kept) *kept = *outputs;
-    return result;
+    return verdicts;
   }
 
   ModelPair(Session reference, Session candidate, const Graph& reference_graph,
@@ -136,12 +168,12 @@ class ModelPair {
         candidate_graph_(candidate_graph),
         options_(options) {}
 
-  NamedData InputsFor(const DataSet& set) const {
-    if (!options_.allows_part) return set.inputs;
+  NamedData InputsFor(const NamedData& given, const NamedData& computed) const {
+    if (!options_.allows_part) return given;
     NamedData inputs;
     for (const Value* input : candidate_graph_.inputs()) {
-      const Datum* datum = FindDatum(set.inputs, input->name());
-      if (!datum) datum = FindDatum(set.expected, input->name());
+      const Datum* datum = FindDatum(given, input->name());
+      if (!datum) datum = FindDatum(computed, input->name());
       if (datum) inputs.push_back({input->name(), *datum});
     }
     return inputs;
@@ -156,79 +188,54 @@ class ModelPair {
 
 }  // namespace
 
-bool Case::ok() const { return error.empty() && std::ranges::all_of(outputs, &Output::ok); }
-
-bool CheckReport::ok() const { return std::ranges::all_of(cases, &Case::ok); }
-
-std::string CheckReport::ToString() const {
-  std::string text;
-  for (const Case& each : cases) {
-    absl::StrAppend(&text, has_generated_inputs ? "generated " : "", Printable(each.name), "\n");
-    if (each.is_stepwise)
-      text += "  the first model amplifies rounding, so this goes step by step\n";
-    if (!each.error.empty()) absl::StrAppend(&text, "  FAIL  the second model: ", each.error, "\n");
-    for (const Output& output : each.outputs) {
-      absl::StrAppend(&text, output.ok() ? "  ok    " : "  FAIL  ", Printable(output.name), ": ",
-                      output.comparison.ToString(), "\n");
-      if (!output.verdict.empty()) absl::StrAppend(&text, "        ", output.verdict, "\n");
-    }
-  }
-  const int64_t passed = std::ranges::count_if(cases, &Case::ok);
-  absl::StrAppend(&text, ok() ? "Outputs agree on " : "Outputs differ on ",
-                  ok() ? passed : std::ssize(cases) - passed, " of ", cases.size(),
-                  cases.size() == 1 ? " data set.\n" : " data sets.\n");
-  return text;
-}
-
-absl::StatusOr<CheckReport> CheckAgainstData(const Model& model, const DataSetLoaders& data,
+absl::StatusOr<CheckReport> CheckAgainstData(const Model& model, const Feed& data,
                                              const CheckOptions& options) {
-  CheckReport report;
+  Tally tally(model.graph(), data, options);
   SessionOptions planned;
   std::optional<Session> session;
-  for (const auto& load : data) {
-    ASSIGN_OR_RETURN(const DataSet set, load());
-    if (set.expected.empty()) {
-      return Invalid(Quote(set.name), " has no expected outputs, so there is nothing to compare");
-    }
+  const auto run = [&](const FedBatch& batch) -> absl::StatusOr<NamedData> {
     std::vector<std::string> names;
-    for (const NamedDatum& expected : set.expected) names.push_back(expected.name);
+    for (const NamedDatum& expected : batch.samples[0].expected) names.push_back(expected.name);
+    if (names.empty()) return Invalid("it has no expected outputs, so there is nothing to compare");
     if (names != planned.outputs) {
+      ASSIGN_OR_RETURN(session, Session::Create(model, {names}));
       planned.outputs = std::move(names);
-      ASSIGN_OR_RETURN(session, Session::Create(model, planned));
     }
-    const absl::StatusOr<NamedData> outputs = session->Run(set.inputs, {.seed = options.seed});
-    if (!outputs.ok()) return Annotate(outputs.status(), Quote(set.name));
-    Case& result = report.cases.emplace_back(set.name);
-    for (size_t i = 0; i < outputs->size(); ++i) {
-      const auto& [name, expected] = set.expected[i];
-      result.outputs.push_back({name, Compare((*outputs)[i].datum, expected, options.tolerance)});
+    return session->Run(batch.inputs, {.seed = options.seed});
+  };
+  const auto compare = [&](FedBatch& batch, const NamedData&, std::vector<NamedData>& outputs) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      RETURN_IF_ERROR(tally.Compare(batch.indices[i], batch.samples[i], outputs[i]));
     }
-    if (options.inspect) RETURN_IF_ERROR(options.inspect(set, *outputs, result));
-  }
-  return RequireEvidence(std::move(report));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ForEachBatch(tally.feed(), model.graph(), run, compare));
+  return tally.Finish();
 }
 
 absl::StatusOr<CheckReport> CheckModels(const Model& reference, const Model& candidate,
-                                        const DataSetLoaders& data, const CheckOptions& options) {
+                                        const Feed& data, const CheckOptions& options) {
   ASSIGN_OR_RETURN(const ModelPair pair, ModelPair::Create(reference, candidate, options));
-  CheckReport report = {.has_generated_inputs = data.empty()};
+  Tally tally(reference.graph(), data, options);
   if (data.empty()) {
     ASSIGN_OR_RETURN(std::vector<InputSpec> specs, SpecifyInputs(reference));
     RETURN_IF_ERROR(NarrowSizes(candidate.graph(), options.dims, specs));
     ASSIGN_OR_RETURN(const std::vector<DataSet> sets,
                      GenerateDataSets(pair.reference(), specs, options.seed));
-    for (const DataSet& set : sets) {
-      ASSIGN_OR_RETURN(report.cases.emplace_back(), pair.Check(set));
+    tally.report = {.has_generated_inputs = true, .total = std::ssize(sets)};
+    for (int64_t i = 0; i < std::ssize(sets); ++i) {
+      RETURN_IF_ERROR(pair.Check({sets[i].inputs, {sets[i]}, {i}}, sets[i].expected, tally));
     }
   }
-  for (const auto& load : data) {
-    ASSIGN_OR_RETURN(DataSet set, load());
-    absl::StatusOr<NamedData> outputs = pair.reference().Run(set.inputs, {.seed = options.seed});
-    if (!outputs.ok()) return Annotate(outputs.status(), Quote(set.name));
-    set.expected = *std::move(outputs);
-    ASSIGN_OR_RETURN(report.cases.emplace_back(), pair.Check(set));
-  }
-  return RequireEvidence(std::move(report));
+  const auto run = [&](const FedBatch& batch) {
+    return pair.reference().Run(batch.inputs, {.seed = options.seed});
+  };
+  const auto compare = [&](FedBatch& batch, const NamedData& whole, std::vector<NamedData>& parts) {
+    for (size_t i = 0; i < parts.size(); ++i) batch.samples[i].expected = std::move(parts[i]);
+    return pair.Check(batch, whole, tally);
+  };
+  RETURN_IF_ERROR(ForEachBatch(tally.feed(), reference.graph(), run, compare));
+  return tally.Finish();
 }
 
 }  // namespace onnx_opt

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -22,35 +23,42 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, error);
 }
 
-// Leaves out hidden files. Empty for anything but a readable folder.
-std::vector<fs::path> ListFolder(const fs::path& folder) {
-  std::vector<fs::path> paths;
+// Leaves out hidden files. It visits nothing in anything but a readable folder.
+void ForEachName(const fs::path& folder, absl::FunctionRef<void(std::string_view)> visit) {
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); entry != fs::end(entry);
        entry.increment(error)) {
-    if (!entry->path().filename().native().starts_with('.')) paths.push_back(entry->path());
+    const std::string name = entry->path().filename();
+    if (!name.starts_with('.')) visit(name);
   }
-  std::ranges::sort(paths, [](const fs::path& a, const fs::path& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  return paths;
 }
 
 // The N of a file named `prefix`N.pb.
-std::optional<size_t> FileNumber(const fs::path& path, std::string_view prefix) {
-  const std::string name = path.filename();
-  std::string_view rest = name;
+std::optional<size_t> FileNumber(std::string_view name, std::string_view prefix) {
   size_t number = 0;
-  const bool matches = absl::ConsumePrefix(&rest, prefix) && absl::ConsumeSuffix(&rest, ".pb") &&
-                       absl::SimpleAtoi(rest, &number);
+  const bool matches = absl::ConsumePrefix(&name, prefix) && absl::ConsumeSuffix(&name, ".pb") &&
+                       absl::SimpleAtoi(name, &number);
   return matches ? std::optional(number) : std::nullopt;
 }
 
-bool IsProtoFolder(const fs::path& folder) {
-  return std::ranges::any_of(ListFolder(folder), [](const fs::path& path) {
-    return FileNumber(path, "input_") || FileNumber(path, "output_");
+PathList NumberedFiles(const std::string& folder, std::string_view prefix) {
+  PathList files(folder);
+  ForEachName(folder, [&](std::string_view name) {
+    if (FileNumber(name, prefix)) files.Add(name);
   });
+  files.Sort();
+  return files;
 }
+
+bool IsProtoFolder(const fs::path& folder) {
+  bool is_found = false;
+  ForEachName(folder, [&](std::string_view name) {
+    is_found = is_found || FileNumber(name, "input_") || FileNumber(name, "output_");
+  });
+  return is_found;
+}
+
+bool IsNpyPath(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".npy"); }
 
 Type TypeOfValue(const Graph& graph, const std::string& name) {
   const Value* value = graph.FindValue(name);
@@ -70,65 +78,101 @@ absl::StatusOr<NamedDatum> ReadValueFile(const std::string& path, const Type& ty
 }
 
 // A file is for the value that it names if that is among `values`, and otherwise for the Nth.
-absl::StatusOr<NamedData> ReadNumberedFiles(const fs::path& folder, std::string_view prefix,
-                                            const std::vector<const Value*>& values) {
-  NamedData data;
-  for (const fs::path& path : ListFolder(folder)) {
-    const std::optional<size_t> number = FileNumber(path, prefix);
-    if (!number) continue;
-    if (*number >= values.size()) {
-      return Invalid(Quote(path.native()), " is one too many: the model has ", values.size());
+absl::Status ReadNumberedFiles(const std::string& folder, std::string_view prefix,
+                               const std::vector<const Value*>* values, NamedData& data) {
+  const PathList files = NumberedFiles(folder, prefix);
+  for (int64_t i = 0; i < files.size(); ++i) {
+    const size_t number = FileNumber(files.name(i), prefix).value();
+    if (values && number >= values->size()) {
+      return Invalid(Quote(files[i]), " is one too many: the model has ", values->size());
     }
-    ASSIGN_OR_RETURN(NamedDatum value, ReadValueFile(path, values[*number]->type()));
-    if (std::ranges::count(values, value.name, &Value::name) == 0) {
-      value.name = values[*number]->name();
+    const Value* nth = values ? (*values)[number] : nullptr;
+    ASSIGN_OR_RETURN(NamedDatum value, ReadValueFile(files[i], nth ? nth->type() : Type()));
+    if (nth ? std::ranges::count(*values, value.name, &Value::name) == 0 : value.name.empty()) {
+      value.name = nth ? nth->name() : absl::StrCat(prefix, number);
     }
     data.push_back(std::move(value));
   }
-  return data;
-}
-
-absl::StatusOr<DataSet> ReadProtoFolder(const std::string& path, const Graph& graph) {
-  std::vector<const Value*> inputs(graph.inputs().begin(), graph.inputs().end());
-  std::ranges::stable_partition(inputs,
-                                [](const Value* input) { return !input->is_initializer(); });
-  DataSet set = {.name = path};
-  ASSIGN_OR_RETURN(set.inputs, ReadNumberedFiles(path, "input_", inputs));
-  ASSIGN_OR_RETURN(
-      set.expected,
-      ReadNumberedFiles(path, "output_", {graph.outputs().begin(), graph.outputs().end()}));
-  return set;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
+void PathList::Add(std::string_view name) {
+  starts_.push_back(names_.size());
+  names_.append(name).push_back('\0');
+}
+
+void PathList::Sort() {
+  std::ranges::sort(starts_,
+                    [&](size_t a, size_t b) { return strverscmp(&names_[a], &names_[b]) < 0; });
+}
+
+std::string PathList::operator[](int64_t index) const {
+  return absl::StrCat(folder_, folder_.empty() || folder_.ends_with('/') ? "" : "/", name(index));
+}
+
 bool IsNpzPath(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".npz"); }
 
-absl::StatusOr<std::vector<std::string>> FindDataSets(const std::string& path) {
-  if (!IsFolder(path) || IsProtoFolder(path)) return std::vector{path};
-  std::vector<std::string> sets;
-  for (const fs::path& entry : ListFolder(path)) {
-    if (IsNpzPath(entry.native()) || IsProtoFolder(entry)) sets.push_back(entry);
+absl::StatusOr<PathList> FindDataSets(const std::string& path) {
+  if (!IsFolder(path)) RETURN_IF_ERROR(File::Open(path).status());
+  if (!IsFolder(path) && (IsNpyPath(path) || absl::EndsWithIgnoreCase(path, ".pb"))) {
+    return Invalid(Quote(path), " is a single tensor, not a data set; give it as NAME=FILE");
   }
-  if (sets.empty()) return Invalid(Quote(path), " holds no .npz, input_N.pb or output_N.pb files");
+  if (!IsFolder(path) || IsProtoFolder(path)) {
+    PathList single;
+    single.Add(path);
+    return single;
+  }
+  PathList sets(path), arrays(path);
+  ForEachName(path, [&](std::string_view name) {
+    if (IsNpyPath(name)) {
+      arrays.Add(name);
+    } else if (IsNpzPath(name) || IsProtoFolder(fs::path(path) / name)) {
+      sets.Add(name);
+    }
+  });
+  if (sets.size() == 0) sets = std::move(arrays);
+  if (sets.size() == 0) {
+    return Invalid(Quote(path), " holds no .npz, .npy, input_N.pb or output_N.pb files");
+  }
+  sets.Sort();
   return sets;
 }
 
-absl::StatusOr<DataSet> ReadDataSet(const std::string& path, const Graph& graph) {
-  if (IsFolder(path)) return ReadProtoFolder(path, graph);
-  if (absl::EndsWithIgnoreCase(path, ".npy") || absl::EndsWithIgnoreCase(path, ".pb")) {
-    return Invalid(Quote(path), " is a single tensor, not a data set; give it as NAME=FILE");
+absl::StatusOr<NamedData> ReadProtoFolder(const std::string& path, const Graph* graph) {
+  std::vector<const Value*> inputs, outputs;
+  if (graph) {
+    inputs.assign(graph->inputs().begin(), graph->inputs().end());
+    outputs.assign(graph->outputs().begin(), graph->outputs().end());
   }
-  ASSIGN_OR_RETURN(NamedData arrays, ReadNpz(path, [&](const std::string& name) {
-                     return TypeOfValue(graph, name).dtype;
-                   }));
-  DataSet set = {.name = path};
-  for (NamedDatum& array : arrays) {
-    // An unknown name goes among the inputs, where the session's message lists the right ones.
-    const Value* value = graph.FindValue(array.name);
-    (value && !value->is_graph_input() ? set.expected : set.inputs).push_back(std::move(array));
+  std::ranges::stable_partition(inputs,
+                                [](const Value* input) { return !input->is_initializer(); });
+  NamedData data;
+  RETURN_IF_ERROR(ReadNumberedFiles(path, "input_", graph ? &inputs : nullptr, data));
+  RETURN_IF_ERROR(ReadNumberedFiles(path, "output_", graph ? &outputs : nullptr, data));
+  return data;
+}
+
+absl::StatusOr<DataSet> ReadDataSet(const std::string& path, const Graph& graph) {
+  const DTypeHints hints = [&](const std::string& name) { return TypeOfValue(graph, name).dtype; };
+  ASSIGN_OR_RETURN(NamedData values,
+                   IsFolder(path) ? ReadProtoFolder(path, &graph) : ReadNpz(path, hints));
+  return SortOut(path, std::move(values), graph);
+}
+
+DataSet SortOut(std::string name, NamedData values, const Graph& graph) {
+  DataSet set = {.name = std::move(name)};
+  for (NamedDatum& entry : values) {
+    // An input that is an output too comes twice from a folder of .pb files.
+    const bool is_input = IsForInput(entry.name, graph) && !FindDatum(set.inputs, entry.name);
+    (is_input ? set.inputs : set.expected).push_back(std::move(entry));
   }
   return set;
+}
+
+bool IsForInput(std::string_view name, const Graph& graph) {
+  return std::ranges::count(graph.inputs(), name, &Value::name) > 0 || !graph.FindValue(name);
 }
 
 absl::StatusOr<Datum> ReadDatum(const std::string& path, const Graph& graph,

@@ -17,6 +17,7 @@ absl::StatusOr<std::string> SerializeNpy(const Tensor& loaded);
 using DTypeHints = std::function<DType(const std::string& name)>;
 
 absl::StatusOr<NamedData> ReadNpz(const std::string& path, const DTypeHints& hints = nullptr);
+absl::StatusOr<NamedData> ParseNpz(std::string_view bytes, const DTypeHints& hints = nullptr);
 // Only tensors can be written. The same data gives the same bytes.
 absl::Status WriteNpz(const std::string& path, const NamedData& data);
 

@@ -73,25 +73,39 @@ absl::StatusOr<std::string> SerializeNpz(const NamedData& data) {
   return absl::InternalError("cannot finish the archive");
 }
 
+// The archive is null if it could not be opened.
+absl::StatusOr<NamedData> ReadMembers(const Archive& archive, const DTypeHints& hints) {
+  if (!archive) return Invalid("it is not an .npz file, or is cut short");
+  NamedData data;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    zip_stat_t stat;
+    if (zip_stat_index(archive.get(), i, 0, &stat) != 0)
+      return Invalid(zip_strerror(archive.get()));
+    std::string name(absl::StripSuffix(stat.name, ".npy"));
+    auto tensor = ReadMember(archive.get(), stat, hints ? hints(name) : DType::kUndefined);
+    if (!tensor.ok()) return Annotate(tensor.status(), Quote(name));
+    data.push_back({std::move(name), *std::move(tensor)});
+  }
+  return data;
+}
+
 }  // namespace
 
 absl::StatusOr<NamedData> ReadNpz(const std::string& path, const DTypeHints& hints) {
   RETURN_IF_ERROR(File::Open(path).status());
-  const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) return Invalid(Quote(path), " is not an .npz file, or is cut short");
-  NamedData data;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t stat;
-    if (zip_stat_index(archive.get(), i, 0, &stat) != 0) {
-      return Invalid(Quote(path), ": ", zip_strerror(archive.get()));
-    }
-    std::string name(absl::StripSuffix(stat.name, ".npy"));
-    auto tensor = ReadMember(archive.get(), stat, hints ? hints(name) : DType::kUndefined);
-    if (!tensor.ok())
-      return Annotate(tensor.status(), absl::StrCat(Quote(path), ": ", Quote(name)));
-    data.push_back({std::move(name), *std::move(tensor)});
-  }
-  return data;
+  absl::StatusOr<NamedData> data =
+      ReadMembers({zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard}, hints);
+  return data.ok() ? data : Annotate(data.status(), Quote(path));
+}
+
+absl::StatusOr<NamedData> ParseNpz(std::string_view bytes, const DTypeHints& hints) {
+  Source buffer(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
+  // libzip would take no bytes for an empty archive.
+  const Archive archive(
+      bytes.empty() ? nullptr : zip_open_from_source(buffer.get(), ZIP_RDONLY, nullptr),
+      zip_discard);
+  if (archive) std::ignore = buffer.release();
+  return ReadMembers(archive, hints);
 }
 
 absl::Status WriteNpz(const std::string& path, const NamedData& data) {

@@ -42,7 +42,7 @@ TEST_CASE("a wrong rule is caught and left out, also in a loop, and the right on
   const Model before = Ok(LoadModel(folder + "/before.onnx")),
               after = Ok(LoadModel(folder + "/after.onnx"));
   CHECK(before.graph().num_nodes() == 1);
-  const DataSetLoaders data = {[&] { return ReadDataSet(folder + "/inputs.npz", before.graph()); }};
+  const Feed data = {Ok(OpenSamples(folder + "/inputs.npz"))};
   CHECK(!Ok(Examine(before, &after, data, {})).report.ok());
 }
 

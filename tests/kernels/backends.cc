@@ -1,5 +1,6 @@
 #include "tests/kernels/backends.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -17,9 +18,10 @@ class HostStream final : public cuda::Stream {
   absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) override {
     return std::shared_ptr<void>(std::memset(std::malloc(bytes), 0xAB, bytes), std::free);
   }
-  absl::Status CopyToDevice(void* to, const void* from, int64_t bytes) override {
+  absl::Status CopyToDevice(void* to, std::span<const cuda::Bytes> pieces) override {
     ++traffic_.uploads;
-    std::memcpy(to, from, bytes);
+    for (const cuda::Bytes piece : pieces)
+      to = std::ranges::copy(piece, static_cast<std::byte*>(to)).out;
     return absl::OkStatus();
   }
   absl::Status CopyToHost(void* to, const void* from, int64_t bytes) override {
@@ -42,6 +44,7 @@ class HostStream final : public cuda::Stream {
   }
   absl::Status Synchronize() override { return absl::OkStatus(); }
   absl::Status Precede(uintptr_t /*other*/) override { return absl::OkStatus(); }
+  uintptr_t handle() const override { return 0; }
 
  private:
   Traffic ignored_;

@@ -43,9 +43,9 @@ absl::Status RunCase(const std::string& folder, const std::string& name) {
     return says_so ? absl::OkStatus() : Invalid("should be refused as not supported");
   }
   RETURN_IF_ERROR(session.status());
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindDataSets(folder));
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const DataSet data, ReadDataSet(path, model.graph()));
+  ASSIGN_OR_RETURN(const PathList paths, FindDataSets(folder));
+  for (int64_t i = 0; i < paths.size(); ++i) {
+    ASSIGN_OR_RETURN(const DataSet data, ReadDataSet(paths[i], model.graph()));
     ASSIGN_OR_RETURN(const NamedData outputs, session->Run(data.inputs));
     if (outputs.size() != data.expected.size()) return Invalid("not every output is expected");
     for (const auto& [output, expected] : data.expected) {

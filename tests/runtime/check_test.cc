@@ -154,8 +154,8 @@ TEST_CASE("a check that compares nothing does not succeed") {
       "g (float[N] x) => (y) <int64[1] i = {999999}> { y = Gather(x, i) }";
   CheckError(Check(kPicky, kPicky).status(), "found no inputs that the model accepts");
   CheckError(CheckAgainstData(Parse(kPicky), {}).status(), "nothing was compared");
-  CheckError(CheckAgainstData(Parse(kPicky), {[] { return DataSet{.name = "d"}; }}).status(),
-             "'d' has no expected outputs");
+  CheckError(CheckAgainstData(Parse(kPicky), {SamplesInMemory({{}})}).status(),
+             "'sample 0': it has no expected outputs");
 }
 
 }  // namespace

@@ -101,8 +101,9 @@ TEST_CASE("a folder may hold many data sets of either kind") {
   Ok(WriteNpz(folder + "set_10.npz", {{"x", one}, {"n", one}}));
   Ok(WriteOutputs(folder + "set_9", {{"unrelated", one}}, model.graph()));
   Ok(WriteFile(folder + "notes.txt", ""));
-  const std::vector<std::string> paths = Ok(FindDataSets(folder));
-  REQUIRE(paths == std::vector{folder + "set_9", folder + "set_10.npz"});
+  const PathList paths = Ok(FindDataSets(folder));
+  REQUIRE(paths.size() == 2);
+  CHECK(paths[0] == folder + "set_9");
   CHECK(Ok(ReadDataSet(paths[0], model.graph())).expected.at(0).name == "y");
   const DataSet archive = Ok(ReadDataSet(paths[1], model.graph()));
   CHECK(archive.inputs.at(0).name == "x");

@@ -40,6 +40,7 @@ BENCHMARKS: dict[str, list[str | Path]] = {
     "nodes": ["nodes.py", TOOL, CORPUS],
     "kernels": ["kernels.py"],
     "operators": ["operators.py"],
+    "loader": ["loader.py", TOOL],
     "python": ["python_api.py", TOOL, CORPUS],
     "calls": ["calls.py", TOOL, CORPUS],
 }
@@ -92,8 +93,8 @@ def install_wheel(python: Path) -> None:
 
 def run(name: str, options: list[str]) -> int:
     script, *arguments = BENCHMARKS[name]
-    python = install_kernel_peers() if name == "kernels" else PYTHON
-    if name in ("python", "calls", "kernels", "operators"):
+    python = install_kernel_peers() if name in ("kernels", "loader") else PYTHON
+    if name in ("python", "calls", "kernels", "operators", "loader"):
         install_wheel(python)
     for folder, fetch in [(CORPUS, fetch_corpus), (UNSEEN, fetch_unseen)]:
         if folder in arguments and not (folder / ".complete").exists():

@@ -32,6 +32,7 @@ PUBLIC_HEADERS = [
     "passes/rule.h",
     "runtime/check/check.h",
     "runtime/interrupt.h",
+    "runtime/loader/loader.h",
     "runtime/profile.h",
     "runtime/session.h",
 ]
