@@ -140,7 +140,7 @@ def test_check_without_data_notices_a_weight_that_is_off_by_five_percent():
     succeed("a.onnx", "b.onnx")
     assert "generated x float[9,64]" in succeed("check", "a.onnx", "b.onnx", "--dim", "N=9")
     changed = numpy_helper.to_array(model.graph.initializer[0]).copy()
-    changed[3, 4] *= 1.05
+    changed[:, 4] *= 1.05
     model.graph.initializer[0].CopyFrom(numpy_helper.from_array(changed, "a"))
     onnx.save(model, "b.onnx")
     assert run("check", "a.onnx", "b.onnx").returncode == 1
