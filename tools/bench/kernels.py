@@ -214,7 +214,8 @@ def grid_sample(bench: Bench, dtype: torch.dtype) -> None:
             calls | bench.onnx_runtime("GridSample", [x, grid], mode),
         )
         own = times.pop("ours")
-        bench.note(f"grid_sample {mode}, speed over the faster peer's", min(times.values()) / own)
+        for name in f"grid_sample {mode}", "grid_sample":
+            bench.note(f"{name}, speed over the faster peer's", min(times.values()) / own)
 
 
 def pad(bench: Bench, dtype: torch.dtype) -> None:
