@@ -12,6 +12,7 @@ absl::StatusOr<Adapter> Adapter::Create(const Feed& feed, const Graph& graph) {
   Adapter adapter(feed, graph);
   if (feed.batch_size < 0) return Invalid("the batch size must be at least 1");
   std::vector<std::string> named;
+  named.reserve(feed.fills.size());
   for (const auto& [name, fill] : feed.fills) named.push_back(name);
   for (const auto* derived : {&feed.masks, &feed.lengths}) {
     for (const auto& [name, from] : *derived) named.insert(named.end(), {name, from});

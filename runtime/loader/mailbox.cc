@@ -31,9 +31,10 @@ absl::Status Mailbox::Reserve(size_t bytes) {
   if (is_writing_ && ftruncate(memory_, static_cast<off_t>(capacity)) != 0) {
     return SystemError("grow", "shared memory");
   }
-  void* data = data_ ? mremap(data_, capacity_, capacity, MREMAP_MAYMOVE)
-                     : mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, memory_, 0);
+  // ThreadSanitizer would lose track of an mremap().
+  void* data = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, memory_, 0);
   if (data == MAP_FAILED) return SystemError("map", "shared memory");
+  if (data_) munmap(data_, capacity_);
   data_ = static_cast<std::byte*>(data);
   capacity_ = capacity;
   return absl::OkStatus();
