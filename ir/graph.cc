@@ -9,6 +9,7 @@ Graph::Iterator& Graph::Iterator::operator++() {
   do {
     node_ = node_->next();
   } while (node_ && node_->is_removed());
+  if (!node_) return *this;
   // A large graph outgrows the cache. Nodes and their values mostly lie in memory in their order.
   for (uintptr_t offset = 4096; offset < 4096 + 512; offset += 64) {
     __builtin_prefetch(reinterpret_cast<const char*>(node_) + offset);

@@ -39,7 +39,7 @@ size_t CopiedBytes(const Attribute& attribute) {
   const auto bytes = []<typename T>(const T& payload) -> size_t {
     if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       size_t sum = 0;
-      for (const std::string& text : payload) sum += sizeof text + text.size();
+      for (const std::string& text : payload) sum += sizeof(std::string) + text.size();
       return sum;
     } else if constexpr (requires { payload.front(); }) {
       return payload.size() * sizeof payload.front();

@@ -7,6 +7,7 @@ onnx_opt_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//cuda",
         "//diagnose",

@@ -5,14 +5,25 @@ onnx_opt_library(
     srcs = ["cases.cc"],
     hdrs = ["cases.h"],
     data = glob(["cases/*"]),
-    visibility = ["//tools/docs:__pkg__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools/docs:__pkg__",
+    ],
     deps = ["//ir"],
+)
+
+cc_library(
+    name = "sketch",
+    srcs = glob(["sketch_*.cc"]),
+    hdrs = ["sketch.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = ["//ops"],
 )
 
 filegroup(
     name = "trap_files",
     srcs = glob(["traps/*"]),
-    visibility = ["//tests/tools:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 cc_test(
@@ -22,7 +33,10 @@ cc_test(
             "*.cc",
             "*.h",
         ],
-        exclude = ["cases.*"],
+        exclude = [
+            "cases.*",
+            "sketch*",
+        ],
     ),
     data = [
         ":trap_files",
@@ -30,6 +44,7 @@ cc_test(
     ],
     deps = [
         ":rule_cases",
+        ":sketch",
         "//passes",
         "//runtime",
         "//tests/support",
