@@ -135,7 +135,8 @@ def write_decoder(path: Path, layers: int = 32) -> None:
     # Each weight is another window of these, as making 7 billion random numbers takes long.
     pool = rng.standard_normal(vocabulary * WIDTH + 10_000, np.float32) / np.float32(64)
     angles = np.outer(np.arange(positions), np.tile(1e4 ** -np.linspace(0, 1, 64, False), 2))
-    lines, weights = [DECODER_START], []
+    lines = [DECODER_START]
+    weights: list[TensorProto] = []
 
     def weight(name: str, *shape: int) -> str:
         numbers = pool[16 * len(weights) :][: math.prod(shape)].reshape(shape)
