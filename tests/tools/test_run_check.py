@@ -140,10 +140,12 @@ def test_check_without_data_notices_a_weight_that_is_off_by_five_percent():
     succeed("a.onnx", "b.onnx")
     assert "generated x float[9,64]" in succeed("check", "a.onnx", "b.onnx", "--dim", "N=9")
     changed = numpy_helper.to_array(model.graph.initializer[0]).copy()
-    changed[:, 4] *= 1.05
+    changed.flat[np.abs(changed).argmax()] *= 1.05
     model.graph.initializer[0].CopyFrom(numpy_helper.from_array(changed, "a"))
     onnx.save(model, "b.onnx")
-    assert run("check", "a.onnx", "b.onnx").returncode == 1
+    # The weights are positive, so the Relu zeroes about half of the rows whole.
+    for seed in "01234":
+        assert run("check", "a.onnx", "b.onnx", "--dim", "N=9", "--seed", seed).returncode == 1
 
 
 def test_optimizing_with_check_writes_only_what_passes():
