@@ -30,7 +30,7 @@ Model ModelOf(const OneOp& op, const std::vector<bool>& present) {
 std::pair<Model, std::vector<Datum>> Prepare(const OneOp& op, const Operands& inputs) {
   std::vector<bool> present;
   std::vector<Datum> data;
-  for (const Operand& input : inputs) {
+  for (const OpInput& input : inputs) {
     present.push_back(input.datum.kind() != Datum::Kind::kNone);
     if (present.back()) data.push_back(input.datum);
   }

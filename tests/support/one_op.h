@@ -9,14 +9,14 @@
 namespace onnx_opt {
 
 // A value, or a tensor in the text form that T() reads. "" leaves an input out.
-struct Operand {
-  Operand(Datum value) : datum(std::move(value)) {}                       // NOLINT: implicit.
-  Operand(Tensor tensor) : datum(std::move(tensor)) {}                    // NOLINT: implicit.
-  Operand(const char* text) : datum(*text ? Datum(T(text)) : Datum()) {}  // NOLINT: implicit.
+struct OpInput {
+  OpInput(Datum value) : datum(std::move(value)) {}                       // NOLINT: implicit.
+  OpInput(Tensor tensor) : datum(std::move(tensor)) {}                    // NOLINT: implicit.
+  OpInput(const char* text) : datum(*text ? Datum(T(text)) : Datum()) {}  // NOLINT: implicit.
 
   Datum datum;
 };
-using Operands = std::vector<Operand>;
+using Operands = std::vector<OpInput>;
 
 // A node without its inputs, such as {"Pad<mode=\"edge\">", 18}. The opset is that of its domain.
 struct OneOp {

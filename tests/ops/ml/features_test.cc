@@ -11,7 +11,7 @@ OneOp Ml(std::string_view call, int opset = 3) {
 TEST_CASE("Scaler and Normalizer give floats") {
   Ml("Scaler<offset=[1.0,2.0], scale=[0.5]>").Gives({"int32[2] {3,3}"}, {"float[2] {1,0.5}"});
   Ml("Scaler<offset=[1.0,2.0], scale=[0.5]>").Refuses({"float[3] {1,2,3}"}, "for 3 features");
-  const Operand x = "double[2,2] {3,-4, 0,0}";
+  const OpInput x = "double[2,2] {3,-4, 0,0}";
   Ml(R"(Normalizer<norm="L2">)").Gives({x}, {"float[2,2] {0.6,-0.8, 0,0}"});
   Ml(R"(Normalizer<norm="L1">)").Gives({x}, {"float[2,2] {0.428571,-0.571429, 0,0}"});
   Ml("Normalizer").Gives({x}, {"float[2,2] {1,-1.333333, 0,0}"});

@@ -30,7 +30,7 @@ TEST_CASE("post transforms") {
     return Regressor(R"(LinearRegressor<targets=3, coefficients=[0.0,0.5,0.975], post_transform=")",
                      transform, "\">");
   };
-  const Operand one = "float[1] {1}";
+  const OpInput one = "float[1] {1}";
   after("SOFTMAX").Gives({one}, {"float[1,3] {0.188683,0.311086,0.500231}"});
   after("SOFTMAX_ZERO").Gives({one}, {"float[1,3] {0,0.383433,0.616567}"});
   after("LOGISTIC").Gives({one}, {"float[1,3] {0.5,0.622459,0.726115}"});
@@ -84,7 +84,7 @@ TEST_CASE("TreeEnsembleRegressor aggregates, and routes missing values") {
     return Regressor("TreeEnsembleRegressor<n_targets=1, base_values=[10.0], aggregate_function=\"",
                      aggregate, "\", ", Stumps("target", "[0,0,0]", "[1.0,4.0,2.0]"), ">");
   };
-  const Operand x = "double[3,1] {0, 1e-300, nan}";
+  const OpInput x = "double[3,1] {0, 1e-300, nan}";
   with("SUM").Gives({x}, {"float[3,1] {13,16,13}"});
   with("AVERAGE").Gives({x}, {"float[3,1] {11.5,13,11.5}"});
   with("MIN").Gives({x}, {"float[3,1] {11,12,11}"});

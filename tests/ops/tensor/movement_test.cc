@@ -121,7 +121,7 @@ TEST_CASE("Range neither overflows nor runs away") {
 
 TEST_CASE("Slice clamps extreme bounds and steps") {
   const auto one = [](int64_t value) { return Tensor::Vector<int64_t>({value}); };
-  const Operand x = "int8[2,2] {1,2,3,4}";
+  const OpInput x = "int8[2,2] {1,2,3,4}";
   OneOp{"Slice"}.Gives({x, one(INT64_MAX), one(INT64_MIN), "", one(INT64_MIN)},
                        {"int8[1,2] {3,4}"});
   OneOp{"Slice"}.Gives({x, one(INT64_MIN), one(INT64_MAX), one(-1), one(INT64_MAX)},
@@ -131,7 +131,7 @@ TEST_CASE("Slice clamps extreme bounds and steps") {
 }
 
 TEST_CASE("Split takes sizes in each opset's way") {
-  const Operand x = "float[3] {1,2,3}";
+  const OpInput x = "float[3] {1,2,3}";
   OneOp{"Split<split=[0,3]>", 11, 2}.Gives({x}, {"float[0] {}", x});
   OneOp{"Split<num_outputs=2>", 18, 2}.Gives({x}, {"float[2] {1,2}", "float[1] {3}"});
   OneOp{"Split", 13, 2}.Refuses({x}, "cannot split 3 elements into 2 parts");
@@ -140,7 +140,7 @@ TEST_CASE("Split takes sizes in each opset's way") {
 }
 
 TEST_CASE("shapes that do not fit are errors") {
-  const Operand x = "float[2,2] {1,2,3,4}";
+  const OpInput x = "float[2,2] {1,2,3,4}";
   OneOp{"Reshape"}.Refuses({x, "int64[2] {-1,3}"}, "cannot reshape");
   OneOp{"Reshape"}.Refuses({x, "int64[2] {-1,-1}"}, "cannot reshape");
   OneOp{"Reshape"}.Refuses({"float[0,2] {}", "int64[2] {0,-1}"}, "cannot reshape");
@@ -154,7 +154,7 @@ TEST_CASE("shapes that do not fit are errors") {
 }
 
 TEST_CASE("indices out of range are errors") {
-  const Operand x = "float[2,2] {1,2,3,4}", update = "float[1,1] {9}";
+  const OpInput x = "float[2,2] {1,2,3,4}", update = "float[1,1] {9}";
   OneOp{"Gather"}.Refuses({x, "int32 {2}"}, "index 2 is out of range");
   OneOp{"Gather"}.Refuses({"float[2,0] {}", "int64 {-3}"}, "index -3 is out of range");
   OneOp{"GatherElements"}.Refuses({x, "int64[1,3] {0,0,0}"}, "reach beyond");
@@ -169,7 +169,7 @@ TEST_CASE("indices out of range are errors") {
 
 TEST_CASE("scatter reductions work in each type's own arithmetic") {
   const OneOp add{R"(ScatterElements<reduction="add">)"};
-  const Operand twice = "int64[2] {0,0}";
+  const OpInput twice = "int64[2] {0,0}";
   add.Gives({"int8[1] {100}", twice, "int8[2] {100,1}"}, {"int8[1] {-55}"});
   add.Gives({"bool[2] {0,0}", twice, "bool[2] {1,1}"}, {"bool[2] {1,0}"});
   OneOp{R"(ScatterElements<reduction="max">)"}.Gives({"float[1] {1}", twice, "float[2] {nan,2}"},
@@ -181,7 +181,7 @@ TEST_CASE("scatter reductions work in each type's own arithmetic") {
 }
 
 TEST_CASE("sorting puts NaN last, equates zeros and keeps ties in order") {
-  const Operand x = "float[5] {0, nan, -0.0, -inf, nan}";
+  const OpInput x = "float[5] {0, nan, -0.0, -inf, nan}";
   OneOp{"TopK", 21, 2}.Gives({x, "int64[1] {3}"}, {"float[3] {nan,nan,0}", "int64[3] {1,4,0}"});
   OneOp{"Unique", 21, 4}.Gives({x}, {"float[3] {-inf,0,nan}", "int64[3] {3,0,1}",
                                      "int64[5] {1,2,1,0,2}", "int64[3] {1,2,2}"});

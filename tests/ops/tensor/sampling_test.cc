@@ -27,7 +27,7 @@ TEST_CASE("Resize rounds and saturates integers, and copies strings") {
 
 TEST_CASE("Resize refuses scales and sizes that mean nothing") {
   const OneOp resize{"Resize"};
-  const Operand x = "float[2] {1,2}";
+  const OpInput x = "float[2] {1,2}";
   resize.Refuses({x, "", "float[1] {nan}"}, "a scale is nan");
   resize.Refuses({x, "", "float[1] {2}", "int64[1] {4}"}, "both scales and sizes");
   resize.Refuses({x}, "0 scales or sizes");
@@ -37,7 +37,7 @@ TEST_CASE("Resize refuses scales and sizes that mean nothing") {
 }
 
 TEST_CASE("region pooling checks its regions") {
-  const Operand x = "float[1,1,2,3] {1,5,2, 4,3,6}";
+  const OpInput x = "float[1,1,2,3] {1,5,2, 4,3,6}";
   const OneOp max_pool{"MaxRoiPool<pooled_shape=[1,2]>"};
   max_pool.Gives({x, "float[2,5] {0,0,0,2,1, 0,7,7,9,9}"}, {"float[2,1,1,2] {5,6,0,0}"});
   max_pool.Refuses({x, "float[1,5] {1,0,0,2,1}"}, "index 1 is out of range");
