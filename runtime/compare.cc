@@ -91,8 +91,12 @@ class Comparer {
       }
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(const Tensor wide_actual, Convert(actual, DType::kDouble));
-    ASSIGN_OR_RETURN(const Tensor wide_expected, Convert(expected, DType::kDouble));
+    // Flat, since the axis that AsReal() adds can take a shape over the limits.
+    const auto widen = [](const Tensor& t) {
+      return Convert(t.Reshaped({t.size()}), DType::kDouble);
+    };
+    ASSIGN_OR_RETURN(const Tensor wide_actual, widen(actual));
+    ASSIGN_OR_RETURN(const Tensor wide_expected, widen(expected));
     const std::span<const double> wanted = wide_expected.elements<double>();
     const double relative =
         tolerance_.relative.value_or(DefaultRelativeTolerance(expected.dtype()));

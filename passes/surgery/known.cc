@@ -47,12 +47,18 @@ const Value& Known::TwinOf(const Value* value) const {
   return found == twins_.end() ? *value : *found->second;
 }
 
-const Type& Known::type(const Value* value) const { return TwinOf(value).type(); }
+// A malformed node can lack any input, and nothing is known of that.
+const Type& Known::type(const Value* value) const {
+  static const Type kUnknown;
+  return value ? TwinOf(value).type() : kUnknown;
+}
 
-const Tensor* Known::constant(const Value* value) const { return TwinOf(value).constant(); }
+const Tensor* Known::constant(const Value* value) const {
+  return value ? TwinOf(value).constant() : nullptr;
+}
 
 std::optional<Shape> Known::contents(const Value* value) const {
-  return KnownContents(TwinOf(value));
+  return value ? KnownContents(TwinOf(value)) : std::nullopt;
 }
 
 std::optional<Ints> Known::ints(const Value* value) const {

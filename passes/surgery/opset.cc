@@ -190,6 +190,7 @@ Node& NodeEditor::After(OpId op, std::vector<Value*> others, std::vector<Attribu
   Value* own = node_->output();
   others.insert(others.begin(), nullptr);
   Node& next = *node_->graph()->Insert(node_->next(), op, others, std::move(attributes));
+  if (!own) return next;
   next.output()->set_name(own->name());
   next.output()->set_type(own->type());
   own->replace_all_uses_with(next.output(), /*replace_graph_outputs=*/true).IgnoreError();
@@ -204,11 +205,11 @@ void NodeEditor::Rename(OpId op) {
                                          {node_->attributes().begin(), node_->attributes().end()});
   renamed->set_name(node_->name());
   renamed->CopyAnnotationsFrom(*node_);
-  renamed->output()->set_name(node_->output()->name());
-  renamed->output()->set_type(node_->output()->type());
-  node_->output()
-      ->replace_all_uses_with(renamed->output(), /*replace_graph_outputs=*/true)
-      .IgnoreError();
+  if (Value* own = node_->output()) {
+    renamed->output()->set_name(own->name());
+    renamed->output()->set_type(own->type());
+    own->replace_all_uses_with(renamed->output(), /*replace_graph_outputs=*/true).IgnoreError();
+  }
   node_->graph()->Remove(std::exchange(node_, renamed)).IgnoreError();
 }
 

@@ -90,7 +90,9 @@ Status BroadcastUp(Editor& e) {
       node.Is("PRelu") ? own == 1 && rank > 2 : node.FindAttribute("axis") != nullptr;
   if (is_placed) {
     RETURN_IF_ERROR(Require(rank >= 0 && own >= 0, "the ranks of its inputs must be known"));
-    Ints axes = Iota(std::max(rank - AxisIn(node, 1, rank) - own, 0));
+    const int first = AxisIn(node, 1, rank);
+    RETURN_IF_ERROR(Require(first >= 0 && first <= rank, "its axis is out of range"));
+    Ints axes = Iota(std::max(rank - first - own, 0));
     for (int64_t& axis : axes) axis += own;
     if (!axes.empty()) {
       node.SetInput(1, e.target() >= 13 ? e.Before("Unsqueeze", {node.input(1),
@@ -260,7 +262,7 @@ Status PadDown18(Editor& e) {
   if (!node.input(3)) return OkStatus();
   const std::optional<Ints> axes = e.known().ints(node.input(3));
   const int64_t rank = e.input_type(0).rank();
-  RETURN_IF_ERROR(Require(axes && rank >= 0, "its axes must be constant"));
+  RETURN_IF_ERROR(Require(axes && rank >= (axes->empty() ? 0 : 1), "its axes must be constant"));
   // Each entry of the full list is one of the given pads, or a zero behind them.
   const int64_t count = std::ssize(*axes);
   Ints places(2 * rank, 2 * count);
@@ -366,6 +368,7 @@ Status SplitDown18(Editor& e) {
   const int64_t parts = node.GetInt("num_outputs", 0);
   node.RemoveAttribute("num_outputs");
   if (parts < 1) return OkStatus();
+  RETURN_IF_ERROR(Require(parts == node.num_outputs(), "it must have num_outputs outputs"));
   const Type& type = e.input_type(0);
   const int axis = AxisIn(node, 0, type.rank());
   const Dim size = axis >= 0 && axis < type.rank() ? type.dim(axis) : Dim();
@@ -408,6 +411,8 @@ Status GroupNormalizationUp(Editor& e) {
   const Type& type = e.input_type(0);
   RETURN_IF_ERROR(Require(type.rank() >= 2 && type.dim(1).constant() > 0 && groups > 0,
                           "its channels must be known"));
+  RETURN_IF_ERROR(Require(groups <= type.dim(1).value() && type.dim(1).value() <= 1 << 20,
+                          "it has too many groups or channels"));
   Ints group_of = Iota(type.dim(1).value());
   for (int64_t& index : group_of) index = index * groups / std::ssize(group_of);
   for (const int i : {1, 2}) {

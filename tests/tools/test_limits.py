@@ -102,7 +102,8 @@ def test_nested_graphs():
 def test_a_terabyte_stays_unfolded():
     write("in.onnx", "g () => (y) <int64[1] n = {1099511627776}> { y = ConstantOfShape(n) }")
     assert optimize() == ["ConstantOfShape"]
-    fail("no memory for float[1099511627776]", "run", "in.onnx", "-o", "y.npz", preexec_fn=capped)
+    done = run("run", "in.onnx", "-o", "y.npz", preexec_fn=capped)
+    assert done.returncode == 2 and "no memory for float[1099511627776]" in done.stderr
 
 
 @pytest.mark.parametrize(
