@@ -30,7 +30,8 @@ absl::StatusOr<Datum> Decode(onnx::MapProto& proto, const Type& type) {
     if (keys.size() == 0) return Datum::Map(keys, none);
   }
   ASSIGN_OR_RETURN(const Tensor values, Stack(items.items(), 0));
-  if (values.size() != keys.size()) return Invalid("a map must have one scalar for each key");
+  if (values.size() != keys.size() || std::ssize(items.items()) != keys.size())
+    return Invalid("a map must have one scalar for each key");
   return Datum::Map(keys, values.Reshaped(keys.dims()));
 }
 
