@@ -57,6 +57,11 @@ void Patch::Check(Node& node) {
 Node& Patch::Insert(OpId op, const Values& inputs, Attributes attributes, int num_outputs) {
   std::vector<Value*> operands(inputs.size());
   std::ranges::transform(inputs, operands.begin(), Mutable<Value>);
+  // A rule may pass on another node's attributes, but a subgraph has one owner.
+  for (Attribute& attribute : attributes) {
+    if (!attribute.graphs().empty() && attribute.graphs()[0]->parent())
+      attribute = Cloner().CloneAttribute(attribute);
+  }
   Node& node =
       *position_->graph()->Insert(position_, op, operands, std::move(attributes), num_outputs);
   node.TrimOmitted();

@@ -201,8 +201,9 @@ Node& NodeEditor::After(OpId op, std::vector<Value*> others, std::vector<Attribu
 }
 
 void NodeEditor::Rename(OpId op) {
-  Node* renamed = node_->graph()->Insert(node_, op, node_->inputs(),
-                                         {node_->attributes().begin(), node_->attributes().end()});
+  Node* renamed = node_->graph()->Insert(node_, op, node_->inputs());
+  for (const Attribute& attribute : node_->attributes())
+    renamed->SetAttribute(Cloner().CloneAttribute(attribute));
   renamed->set_name(node_->name());
   renamed->CopyAnnotationsFrom(*node_);
   if (Value* own = node_->output()) {
