@@ -1,6 +1,7 @@
 #include "onnx_opt/runtime/function_body.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "onnx/defs/schema.h"
 #include "onnx_opt/ir/clone.h"
@@ -38,6 +39,17 @@ int BodyVersion(const std::vector<int>& versions, int opset) {
   return later == versions.begin() ? *later : *(later - 1);
 }
 
+// Not every builder looks whether it got the type that it asked for.
+struct BuildContext : onnx::FunctionBodyBuildContextImpl {
+  using FunctionBodyBuildContextImpl::FunctionBodyBuildContextImpl;
+
+  const onnx::TypeProto* getInputType(int i) const override {
+    const onnx::TypeProto* type = FunctionBodyBuildContextImpl::getInputType(i);
+    if (type || !hasInput(i)) return type;
+    throw std::invalid_argument(absl::StrCat("the type of input ", i, " is not known"));
+  }
+};
+
 absl::Status BuildBody(const onnx::OpSchema& schema, const Node& call, int opset,
                        std::span<const Type> input_types, onnx::FunctionProto& body) {
   if (!schema.HasContextDependentFunction()) {
@@ -50,8 +62,7 @@ absl::Status BuildBody(const onnx::OpSchema& schema, const Node& call, int opset
   for (size_t i = 0; i < types.size(); ++i) ToProto(input_types[i], types[i]);
   const int version = BodyVersion(schema.context_dependent_function_opset_versions(), opset);
   try {
-    if (schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types), body,
-                                             version)) {
+    if (schema.BuildContextDependentFunction(BuildContext(node, types), body, version)) {
       return absl::OkStatus();
     }
   } catch (const std::exception& error) {
