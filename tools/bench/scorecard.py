@@ -68,6 +68,8 @@ def traps(tool: str, folder: Path, scratch: Path, args: argparse.Namespace) -> i
 def score(who: str, source: Path, inputs: list[Path], target: Path, command: list[Any]) -> Score:
     """A peer's time leaves out Python's start and imports; ours is the whole process."""
     target.unlink(missing_ok=True)
+    # Otherwise whoever goes first would fetch the model from the disk for the others.
+    call("cksum", source)
     cost = run_peer(who, source, target) if who in PEERS else measure(*command)
     check_equivalent(source, target, [dict(np.load(path)) for path in inputs], 1e-3)
     if who not in PEERS and target.stat().st_size > 1.05 * source.stat().st_size + 2**20:
@@ -90,7 +92,7 @@ def against_best_peer(rows: list[dict[str, Score]]) -> str:
 
 
 def corpus(tool: str, folder: Path, scratch: Path, args: argparse.Namespace) -> int:
-    entrants = ["onnx-opt", *([] if args.no_peers else PEERS)]
+    entrants = ["onnx-opt", *args.peers]
     models, faults, target = corpus_models(folder, args.only), {}, scratch / "after.onnx"
     rows: dict[str, dict[str, Score]] = {}
     print("| Model | Nodes |", " | ".join(entrants), "|")
@@ -186,7 +188,9 @@ def main() -> int:
         "--flags", default="", help="traps, corpus: more arguments, as in --flags='--opset 24'"
     )
     parser.add_argument("--only", nargs="+", default=[], help="corpus, execute: just these models")
-    parser.add_argument("--no-peers", action="store_true", help="corpus: check results only")
+    parser.add_argument(
+        "--peers", nargs="*", choices=PEERS, default=list(PEERS), help="corpus: just these, or none"
+    )
     parser.add_argument("--json", type=Path, help="corpus: also write the figures here")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
