@@ -47,13 +47,13 @@ absl::StatusOr<std::vector<Type>> InferContext::InferGraph(const Graph& graph,
 
 absl::Status ApplyShapeRule(const OpDef& def, InferContext& context) {
   const int count = context.num_inputs();
+  if (count > def.max_inputs) return Invalid("has ", count, " inputs, but takes ", def.max_inputs);
   const bool all_required = def.max_inputs == OpDef::kVariadic && def.required > 0;
   for (int i = 0; i < std::max(count, def.required); ++i) {
     if (!context.has_input(i)) {
       if (i < def.required || all_required) return Invalid("input ", i, " is missing");
       continue;
     }
-    if (i >= def.max_inputs) return Invalid("has ", count, " inputs, but takes ", def.max_inputs);
     const Type& type = context.input(i);
     if (!def.Has(kNonTensorInputs) && !type.is_tensor() && type.kind != Type::Kind::kUnknown) {
       return Invalid("input ", i, " is ", type, ", not a tensor");
