@@ -204,8 +204,7 @@ bool Inference::Infer(const Node& node, bool learn) {
   Context context(node, *this, learn);
   const OpDef* def = Definition(node.op());
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
-  const bool understood = def && status.ok() && node.num_inputs() <= def->max_inputs &&
-                          HasRequiredOutput(node) && !IsDisputed(context);
+  const bool understood = def && status.ok() && HasRequiredOutput(node) && !IsDisputed(context);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {
     std::string inputs;

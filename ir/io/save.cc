@@ -96,11 +96,12 @@ class Saver {
       if (is_large) large_.push_back({tensor, &message});
       return is_large;
     }));
-    total_ = skeleton_size_ = static_cast<int64_t>(proto_.ByteSizeLong());
+    const auto skeleton_size = static_cast<int64_t>(proto_.ByteSizeLong());
+    total_ = skeleton_size;
     for (const Large& large : large_) total_ += large.tensor.bytes_in_file();
     // A payload lengthens the headers of the messages around it, and a reference takes room too.
     const int64_t headroom = 512 * std::ssize(large_);
-    if (skeleton_size_ + headroom > kMaxModelBytes) {
+    if (skeleton_size + headroom > kMaxModelBytes) {
       return Invalid("the model exceeds 2 GiB even without its large tensors");
     }
     external_ = !large_.empty() && (external_ || total_ + headroom > kMaxModelBytes);
@@ -121,7 +122,8 @@ class Saver {
   absl::Status Serialize(Allocator allocate) {
     if (external_) return Invalid("a model over 2 GiB needs a binary file with external data");
     const std::vector<Piece> pieces = InlinePieces();
-    int64_t size = total_ - skeleton_size_;
+    int64_t size = 0;
+    for (const Large& large : large_) size += large.tensor.bytes_in_file();
     for (const Piece& piece : pieces) size += std::ssize(piece.bytes);
     ASSIGN_OR_RETURN(char* end, allocate(size));
     for (const Piece& piece : pieces) {
@@ -243,7 +245,6 @@ class Saver {
   google::protobuf::Arena arena_{{.max_block_size = 1 << 20}};
   onnx::ModelProto& proto_ = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena_);
   std::vector<Large> large_;
-  int64_t skeleton_size_ = 0;
   int64_t total_ = 0;
   bool external_ = false;
 };
