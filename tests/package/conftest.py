@@ -42,7 +42,11 @@ def beside_the_examples(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory):
-    """Moved after it is made, as a user would."""
+    """Moved after it is made, as a user would. Any nvcc is found through a script."""
     folder = tmp_path_factory.mktemp("package")
-    run(ROOT / "dev", "package", folder / "made")
+    if nvcc := shutil.which("nvcc"):
+        (folder / "nvcc").write_text(f'#!/bin/sh\nexec "{nvcc}" "$@"\n')
+        (folder / "nvcc").chmod(0o755)
+    path = f"{folder}:{os.environ['PATH']}"
+    run(ROOT / "dev", "package", folder / "made", env=os.environ | {"PATH": path})
     return (folder / "made").rename(folder / "moved")

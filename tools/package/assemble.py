@@ -62,13 +62,14 @@ def copy_header(name: str, folder: Path) -> None:
         copy_header(included, folder)
 
 
-def write_licenses(libraries: list[Path], prefix: Path, folder: Path) -> None:
+def write_licenses(libraries: list[Path], prefix: Path, cuda: str, folder: Path) -> None:
     copy_licenses(libraries, prefix, folder)
-    copy_cuda_license(TOOL, folder)
+    if cuda:
+        copy_cuda_license(Path(cuda), folder)
     shutil.copy(ROOT / "LICENSE", folder)
 
 
-def make_tree(dist: Path, prefix: Path, version: str) -> Path:
+def make_tree(dist: Path, prefix: Path, cuda: str, version: str) -> Path:
     tree = dist / f"onnx-opt-{version}"
     shutil.rmtree(tree, ignore_errors=True)
     binaries = {
@@ -76,7 +77,7 @@ def make_tree(dist: Path, prefix: Path, version: str) -> Path:
         ROOT / "bazel-bin/tools/package/libonnx_opt.so": tree / "lib/libonnx_opt.so",
     }
     libraries = bundle(binaries, tree / "lib/onnx_opt", prefix, public="libabsl_")
-    write_licenses(libraries, prefix, tree / "share/licenses/onnx-opt")
+    write_licenses(libraries, prefix, cuda, tree / "share/licenses/onnx-opt")
     for name in PUBLIC_HEADERS:
         copy_header(name, tree / "include/onnx_opt")
     shutil.copytree(prefix / "include/absl", tree / "include/onnx_opt/third_party/absl")
@@ -107,7 +108,7 @@ def metadata(version: str) -> str:
     return f"{header}\n{(ROOT / project['readme']).read_text()}"
 
 
-def make_wheel(dist: Path, prefix: Path, version: str, python: Path) -> Path:
+def make_wheel(dist: Path, prefix: Path, cuda: str, version: str, python: Path) -> Path:
     abi = output_of(python, "-c", "import sys; print('cp%d%d' % sys.version_info[:2])").strip()
     name, tag = f"onnx_opt-{version}", f"{abi}-{abi}-{PLATFORM}"
     with tempfile.TemporaryDirectory() as scratch:
@@ -117,7 +118,7 @@ def make_wheel(dist: Path, prefix: Path, version: str, python: Path) -> Path:
             TOOL: package / "bin/onnx-opt",
             ROOT / "bazel-bin/python/onnx_opt/_core.so": package / "_core.so",
         }
-        write_licenses(bundle(binaries, package / "lib", prefix), prefix, info / "licenses")
+        write_licenses(bundle(binaries, package / "lib", prefix), prefix, cuda, info / "licenses")
         stubgen = ["-B", "-m", "nanobind.stubgen", "--quiet", "--include-private"]
         subprocess.check_call([python, *stubgen, "-m", "onnx_opt._core"], cwd=scratch)
         launcher = Path(scratch, f"{name}.data/scripts/onnx-opt")
@@ -133,15 +134,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dist", type=Path)
     parser.add_argument("--libraries", type=Path, required=True, help="the build's environment")
+    parser.add_argument("--cuda", required=True, help="the build's CUDA toolkit; empty for none")
     parser.add_argument("--python", type=Path, help="make a wheel for it, instead of the tree")
     args = parser.parse_args()
     prefix, version = args.libraries.resolve(), output_of(TOOL, "--version").split()[1]
     os.environ["PATH"] = f"{sys.prefix}/bin:{prefix}/bin:{os.environ['PATH']}"
     args.dist.mkdir(parents=True, exist_ok=True)
     if args.python:
-        print(make_wheel(args.dist, prefix, version, args.python))
+        print(make_wheel(args.dist, prefix, args.cuda, version, args.python))
     else:
-        print(make_tree(args.dist, prefix, version))
+        print(make_tree(args.dist, prefix, args.cuda, version))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ CUDA_LICENSES = [
     "dist-info/nvidia_cuda_runtime-*/licenses/*",
     "../../share/doc/cuda-cudart-*/copyright",
     "../../share/licenses/cuda-cudart-*/*",
-    "share/doc/nvidia-cuda-dev/copyright",
 ]
 
 
@@ -112,11 +111,8 @@ def copy_licenses(files: list[Path], prefix: Path, folder: Path) -> None:
                 shutil.copyfile(text, target / text.name)
 
 
-def copy_cuda_license(binary: Path, folder: Path) -> None:
-    """If CUDA's runtime is linked in. It is static, so no bundled library brings its licence."""
-    if b"libcuda.so" not in binary.read_bytes():
-        return
-    toolkit = Path(shutil.which("nvcc") or "").resolve().parent.parent
+def copy_cuda_license(toolkit: Path, folder: Path) -> None:
+    """CUDA's runtime is static, so no bundled library brings its licence."""
     copy_licenses([toolkit / "targets/x86_64-linux/lib/libcudart_static.a"], toolkit, folder)
     if any(folder.glob("cuda-cudart*")):
         return
