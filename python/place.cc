@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "onnx_opt/python/plain_arrays.h"
 #include "onnx_opt/python/tensors.h"
 #include "onnx_opt/runtime/buffer_pool.h"
 
@@ -33,53 +34,6 @@ std::optional<nb::dlpack::dtype> ToDlpack(DType dtype) {
   const auto* found = std::ranges::find(kCodes, dtype, &std::pair<DType, Code>::first);
   if (found == std::end(kCodes)) return std::nullopt;
   return nb::dlpack::dtype{uint8_t(found->second), uint8_t(8 * ElementSize(dtype)), 1};
-}
-
-nb::handle Numpy(const char* name) {
-  return nb::object(nb::module_::import_("numpy").attr(name)).release();
-}
-
-bool IsNumpyArray(nb::handle object) {
-  static const nb::handle kType = Numpy("ndarray");
-  return object.type().is(kType);
-}
-
-// On small tensors DLPack takes longer than the kernel, so the commonest types have a shortcut.
-constexpr std::pair<DType, const char*> kBufferFormats[] = {
-    {DType::kFloat, "f"}, {DType::kFloat16, "e"}, {DType::kDouble, "d"},
-    {DType::kUint8, "B"}, {DType::kInt32, "i"},   {DType::kInt64, "l"}};
-constexpr int64_t kMaxUnpooledElements = 4096;
-
-// The deleter of elements that are a whole NumPy array. It needs the GIL.
-struct ArrayOwner {
-  void operator()(void* /*data*/) { array.reset(); }
-  nb::object array;
-};
-
-// NumPy does not move the elements of an array while anyone refers to it.
-std::optional<DeviceTensor> TryBuffer(nb::handle array) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
-    PyErr_Clear();
-    return std::nullopt;
-  }
-  std::optional<DeviceTensor> tensor;
-  for (const auto& [dtype, format] : kBufferFormats) {
-    if (std::string_view(format) != view.format) continue;
-    tensor = {
-        dtype, {view.shape, view.shape + view.ndim}, {view.buf, ArrayOwner{nb::borrow(array)}}};
-  }
-  PyBuffer_Release(&view);
-  return tensor;
-}
-
-std::optional<DeviceTensor> TryNewArray(DType dtype, const Ints& dims) {
-  const auto* found =
-      std::ranges::find(kBufferFormats, dtype, &std::pair<DType, const char*>::first);
-  if (found == std::end(kBufferFormats) || Ok(CheckedElementCount(dims)) > kMaxUnpooledElements)
-    return std::nullopt;
-  static const nb::handle kEmpty = Numpy("empty");
-  return TryBuffer(kEmpty(dims, found->second));
 }
 
 // Nullopt unless the object is a contiguous and aligned array of one of DLPack's types.
@@ -170,8 +124,7 @@ DeviceTensor Place::Import(nb::handle object) {
     if (!tensor) Raise(Invalid("a CUDA tensor must be contiguous, and hold numbers or bools"));
     return *std::move(tensor);
   }
-  if (auto tensor = IsNumpyArray(object) ? TryBuffer(object) : std::nullopt)
-    return *std::move(tensor);
+  if (auto tensor = TryPlainArray(object)) return *std::move(tensor);
   if (GpuOf(object)) Raise(Invalid("the tensors are not all on one device"));
   if (auto tensor = TryImport<nb::ro, nb::device::cpu>(object)) return *std::move(tensor);
   const auto tensor = std::make_shared<Tensor>(Ok(BorrowTensor(object).Load()));
@@ -193,8 +146,8 @@ DeviceTensor Place::Allocate(DType dtype, Ints dims) const {
 }
 
 nb::object Place::ExportWhole(const DeviceTensor& allocated) const {
-  const ArrayOwner* owner = std::get_deleter<ArrayOwner>(allocated.data);
-  return owner ? owner->array : Export(allocated);
+  const nb::handle array = ArrayOf(allocated);
+  return array ? nb::borrow(array) : Export(allocated);
 }
 
 nb::object Place::Export(const DeviceTensor& tensor) const {

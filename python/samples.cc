@@ -42,10 +42,7 @@ Datum Copied(const Datum& datum) {
     for (const Datum& item : datum.items()) items.push_back(Copied(item));
     return Datum::Sequence(datum.type().element->dtype, std::move(items));
   }
-  if (!datum.is_tensor()) return datum;
-  Tensor copy = Ok(Tensor::Allocate(datum.tensor().dtype(), datum.tensor().dims()));
-  CopyRun(datum.tensor(), 0, copy, 0, copy.size());
-  return copy;
+  return datum.is_tensor() ? Ok(DeepCopy(datum.tensor())) : datum;
 }
 
 // A _datasets.Dataset gives a dict for each sample, or else the text of its error.

@@ -3,6 +3,8 @@
 #include <nanobind/ndarray.h>
 
 #include "onnx_opt/ir/value.h"
+#include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/python/plain_arrays.h"
 #include "onnx_opt/python/types.h"
 
 namespace onnx_opt::python {
@@ -12,7 +14,7 @@ using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::
 
 // Shapes and axes are always copied, so that no other thread can change them after they are
 // checked.
-constexpr size_t kMinSharedBytes = 4096;
+constexpr int64_t kMinSharedBytes = 4096;
 
 Tensor Loaded(const Tensor& tensor) {
   if (tensor.is_loaded()) return tensor;
@@ -24,7 +26,16 @@ Tensor Loaded(const Tensor& tensor) {
   return loaded;
 }
 
+Tensor ShareOrCopy(const Tensor& borrowed, bool may_share) {
+  return may_share && borrowed.bytes_in_memory() >= kMinSharedBytes ? borrowed
+                                                                    : Ok(DeepCopy(borrowed));
+}
+
 Tensor FromPython(nb::handle object, DType hint, bool may_borrow) {
+  if (auto array = may_borrow ? TryPlainArray(object) : std::nullopt) {
+    Ok(CheckedElementCount(array->dims));
+    return ShareOrCopy(Tensor::Wrap(array->dtype, std::move(array->dims), array->data), true);
+  }
   if (nb::isinstance<Tensor>(object)) return Expect<Tensor>(object, "a tensor");
   const nb::object parts = Helper<"_arrays", "take_apart">()(object, ToPython(hint));
   const DType dtype = ToDType(parts[0]);
@@ -36,12 +47,8 @@ Tensor FromPython(nb::handle object, DType hint, bool may_borrow) {
     Raise(Invalid("the array does not hold ", dtype, ToString(dims)));
   }
   const bool is_writable = nb::cast<bool>(parts[3]);
-  if (bytes->size() >= kMinSharedBytes && (may_borrow || !is_writable)) {
-    return Tensor::Wrap(dtype, dims, {bytes, const_cast<uint8_t*>(bytes->data())});
-  }
-  Tensor copy = Ok(Tensor::Allocate(dtype, dims));
-  std::copy_n(bytes->data(), bytes->size(), copy.mutable_data<uint8_t>());
-  return copy;
+  return ShareOrCopy(Tensor::Wrap(dtype, dims, {bytes, const_cast<uint8_t*>(bytes->data())}),
+                     may_borrow || !is_writable);
 }
 
 template <typename Byte>
@@ -92,6 +99,11 @@ Tensor ToTensor(nb::handle object, DType hint) { return FromPython(object, hint,
 nb::object ToReadOnlyArray(const Tensor& tensor) { return View<const uint8_t>(Loaded(tensor)); }
 
 nb::object ToArray(const Tensor& loaded) {
+  if (const auto array = TryNewArray(loaded.dtype(), loaded.dims())) {
+    std::copy_n(loaded.data<char>(), loaded.bytes_in_memory(),
+                static_cast<char*>(array->data.get()));
+    return nb::borrow(ArrayOf(*array));
+  }
   return loaded.is_unshared() ? View<uint8_t>(loaded) : ToReadOnlyArray(loaded).attr("copy")();
 }
 

@@ -239,7 +239,14 @@ absl::Status RunCumulative(KernelContext& c) {
             columns.first + (reverse ? columns.size - 1 - step : step) * columns.stride;
         const T* x = c.input(0).data<T>() + at;
         T* y = c.output(0).mutable_data<T>() + at;
-        for (int64_t j = 0; j < columns.count; ++j) advance(totals[j], x[j], y[j]);
+        if constexpr (std::is_same_v<T, float> && std::is_same_v<Combine, std::plus<>>) {
+          static const ConversionRow kNarrow = FindSimdConversion(DType::kDouble, DType::kFloat);
+          if (exclusive) kNarrow(totals, y, columns.count);
+          SimdRows<T>().add_to_sums(x, totals, columns.count);
+          if (!exclusive) kNarrow(totals, y, columns.count);
+        } else {
+          for (int64_t j = 0; j < columns.count; ++j) advance(totals[j], x[j], y[j]);
+        }
       }
     };
     if (ForEachColumns(c.input(0), Ints{axis}, side_by_side)) return absl::OkStatus();

@@ -193,6 +193,14 @@ void FromFloat(const void* from, void* to, int64_t size) {
   });
 }
 
+void DoubleToFloat(const void* from, void* to, int64_t size) {
+  ForEachVector<double>(size, [&](int64_t i, int64_t count) HWY_ATTR {
+    const auto x = LoadSome(static_cast<const double*>(from) + i, count);
+    StoreSome(hn::DemoteTo(hn::Rebind<float, hn::ScalableTag<double>>(), x),
+              static_cast<float*>(to) + i, count);
+  });
+}
+
 ConversionRow FindConversion(DType from, DType to) {
   // Without an instruction for it, Highway knows neither the infinities nor the NaNs of float16.
   constexpr bool kEmulatesFloat16 = HWY_TARGET == HWY_SSE2 || HWY_TARGET >= HWY_EMU128;
@@ -202,6 +210,7 @@ ConversionRow FindConversion(DType from, DType to) {
   if (to != DType::kFloat) return nullptr;
   if (from == DType::kFloat16) return ToFloat<hwy::float16_t>;
   if (from == DType::kBfloat16) return ToFloat<hwy::bfloat16_t>;
+  if (from == DType::kDouble) return DoubleToFloat;
   if (from == DType::kInt32) return ToFloat<int32_t>;
   if (from == DType::kInt8 || from == DType::kInt4) return ToFloat<int8_t>;
   if (from == DType::kUint8 || from == DType::kUint4) return ToFloat<uint8_t>;

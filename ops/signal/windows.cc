@@ -5,6 +5,8 @@
 
 #include "onnx_opt/ops/convert.h"
 #include "onnx_opt/ops/signal/families.h"
+#include "onnx_opt/ops/tensor/copy.h"
+#include "onnx_opt/ops/tensor/indexing.h"
 #include "onnx_opt/ops/tensor/parameters.h"
 
 namespace onnx_opt {
@@ -69,18 +71,22 @@ absl::Status RunMel(KernelContext& c) {
   Tensor& out = c.output(0);
   const int64_t bands = out.dim(1);
   ASSIGN_OR_RETURN(const Ints corners, MelCorners(c, out.dim(0), bands));
-  std::vector<double> weights(out.size());
+  // Nearly all of the matrix is zero.
+  Slices places;
+  std::vector<double> weights;
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t left = corners[band], peak = corners[band + 1], right = corners[band + 2];
-    weights[peak * bands + band] = 1;
-    for (int64_t bin = left; bin < peak; ++bin) {
-      weights[bin * bands + band] = static_cast<double>(bin - left) / (peak - left);
-    }
-    for (int64_t bin = peak; bin < right; ++bin) {
-      weights[bin * bands + band] = static_cast<double>(right - bin) / (right - peak);
+    for (int64_t bin = left; bin < std::max(right, peak + 1); ++bin) {
+      places.offsets.push_back(bin * bands + band);
+      weights.push_back(bin == peak  ? 1
+                        : bin < peak ? static_cast<double>(bin - left) / (peak - left)
+                                     : static_cast<double>(right - bin) / (right - peak));
     }
   }
-  return ConvertInto(Tensor::Of(weights, out.dims()), out);
+  ASSIGN_OR_RETURN(const Tensor converted, Convert(Tensor::Vector(weights), out.dtype()));
+  Fill(out);
+  ScatterSlices(converted, places, out);
+  return absl::OkStatus();
 }
 
 constexpr OpDef kOps[] = {

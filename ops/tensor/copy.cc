@@ -275,6 +275,12 @@ void CopyAll(const Tensor& from, Tensor& to) {
               [&](int64_t begin, int64_t end) { CopyRun(from, begin, to, begin, end - begin); });
 }
 
+absl::StatusOr<Tensor> DeepCopy(const Tensor& from) {
+  ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(from.dtype(), from.dims()));
+  CopyRun(from, 0, copy, 0, copy.size());
+  return copy;
+}
+
 void Fill(Tensor& to, const Tensor* element) {
   DispatchWidth(to.dtype(), [&]<typename T>() {
     const T value = ElementOrZero<T>(element);

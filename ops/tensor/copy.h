@@ -54,6 +54,9 @@ void CopyRun(const Tensor& from, int64_t source, Tensor& to, int64_t target, int
 // Copies all elements into a tensor that has as many.
 void CopyAll(const Tensor& from, Tensor& to);
 
+// A tensor that shares nothing with the loaded one.
+absl::StatusOr<Tensor> DeepCopy(const Tensor& from);
+
 // Sets every element to the first one of `element`; if that is null, to zero bits or "".
 void Fill(Tensor& to, const Tensor* element = nullptr);
 

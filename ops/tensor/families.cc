@@ -5,9 +5,9 @@
 namespace onnx_opt {
 
 OpFamilies TensorFamilies() {
-  return {ConstantOps(), DetectionOps(), GatherOps(),  GridSampleOps(), LayoutOps(),
-          OrderOps(),    PadOps(),       ReshapeOps(), ResizeOps(),     ScatterOps(),
-          SliceOps(),    StringOps(),    TfIdfOps()};
+  return {Col2ImOps(),  ConstantOps(), DetectionOps(), GatherOps(),  GridSampleOps(),
+          LayoutOps(),  OrderOps(),    PadOps(),       ReshapeOps(), ResizeOps(),
+          ScatterOps(), SliceOps(),    StringOps(),    TfIdfOps()};
 }
 
 }  // namespace onnx_opt

@@ -7,6 +7,7 @@
 
 namespace onnx_opt {
 
+std::span<const OpDef> Col2ImOps();
 std::span<const OpDef> ConstantOps();
 std::span<const OpDef> DetectionOps();
 std::span<const OpDef> GatherOps();

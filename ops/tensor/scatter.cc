@@ -1,4 +1,4 @@
-// Operators that write, or add up, elements at computed places.
+// Operators that write, or combine, elements at given places.
 #include <algorithm>
 #include <complex>
 
@@ -17,32 +17,22 @@ namespace {
 
 enum class Reduction { kNone, kAdd, kMul, kMax, kMin };
 
-// The same slices in each of `planes` equal parts of `y`, which take their updates in turn.
-struct Targets {
-  const Slices& slices;
-  int64_t planes = 1;
-};
-
 template <typename T, typename Combine>
-void Update(Targets targets, const T* updates, std::span<T> y, Combine combine) {
-  const int64_t length = targets.slices.length;
-  for (int64_t plane = 0; plane < targets.planes; ++plane) {
-    T* to = y.data() + y.size() / targets.planes * plane;
-    for (const int64_t offset : targets.slices.offsets) {
-      if (offset != kOutside && length == 1) {
-        to[offset] = combine(to[offset], *updates);
-      } else if (offset != kOutside) {
-        for (int64_t i = 0; i < length; ++i) to[offset + i] = combine(to[offset + i], updates[i]);
-      }
-      updates += length;
+void Update(const Slices& targets, const T* updates, T* y, Combine combine) {
+  for (const int64_t length = targets.length; const int64_t offset : targets.offsets) {
+    if (length == 1) {
+      y[offset] = combine(y[offset], *updates);
+    } else {
+      for (int64_t i = 0; i < length; ++i) y[offset + i] = combine(y[offset + i], updates[i]);
     }
+    updates += length;
   }
 }
 
 template <typename T>
-absl::Status Reduce(Reduction reduction, Targets targets, const Tensor& updates, Tensor& y) {
+absl::Status Reduce(Reduction reduction, const Slices& targets, const Tensor& updates, Tensor& y) {
   const auto update = [&](auto combine) {
-    Update<T>(targets, updates.data<T>(), {y.mutable_data<T>(), size_t(y.size())}, combine);
+    Update<T>(targets, updates.data<T>(), y.mutable_data<T>(), combine);
     return absl::OkStatus();
   };
   if (reduction == Reduction::kAdd) return update(std::plus<Wrapping<T>>());
@@ -54,15 +44,15 @@ absl::Status Reduce(Reduction reduction, Targets targets, const Tensor& updates,
   return WrongDType(y.dtype());
 }
 
-// y = data, then y[targets] = reduction(y[targets], updates). `data` may be `y`.
-absl::Status ReduceInto(Reduction reduction, const Tensor& data, Targets targets,
+// y = data, then y[targets] = reduction(y[targets], updates).
+absl::Status ReduceInto(Reduction reduction, const Tensor& data, const Slices& targets,
                         const Tensor& updates, Tensor& y) {
   const DType dtype = y.dtype();
   if (dtype == DType::kString) return WrongDType(dtype);
   const DType working = dtype == DType::kBool ? DType::kInt64 : Widen(dtype);
   ASSIGN_OR_RETURN(const Tensor wide, Convert(updates, working));
   return ComputeAs(working, y, [&](Tensor& result) {
-    if (&data != &result) RETURN_IF_ERROR(ConvertInto(data, result));
+    RETURN_IF_ERROR(ConvertInto(data, result));
     const auto reduce = working == DType::kFloat       ? Reduce<float>
                         : working == DType::kDouble    ? Reduce<double>
                         : working == DType::kInt64     ? Reduce<int64_t>
@@ -94,7 +84,7 @@ absl::Status RunScatter(KernelContext& c) {
   const Tensor &data = c.input(0), &updates = c.input(2);
   Tensor& y = c.output(0);
   ASSIGN_OR_RETURN(const Slices slices, kSlicesOf(c.node(), data, c.input(1)));
-  if (reduction != Reduction::kNone) return ReduceInto(reduction, data, {slices}, updates, y);
+  if (reduction != Reduction::kNone) return ReduceInto(reduction, data, slices, updates, y);
   CopyAll(data, y);
   ScatterSlices(updates, slices, y);
   return absl::OkStatus();
@@ -145,93 +135,8 @@ absl::Status RunTensorScatter(KernelContext& c) {
   return absl::OkStatus();
 }
 
-// One spatial axis of a Col2Im.
-struct BlockAxis {
-  Dim size, block;
-  int64_t stride, dilation, pad_begin, pad_end;
-
-  Dim Positions() const {
-    return FloorDiv(size + pad_begin + pad_end - (block - 1) * dilation - 1, stride) + 1;
-  }
-};
-
-absl::StatusOr<std::vector<BlockAxis>> BlockAxes(const Node& node, const Shape& image,
-                                                 const Shape& block) {
-  const size_t rank = image.size();
-  const Ints strides = node.GetInts("strides", Ints(rank, 1));
-  const Ints dilations = node.GetInts("dilations", Ints(rank, 1));
-  const Ints pads = node.GetInts("pads", Ints(2 * rank));
-  if (block.size() != rank || strides.size() != rank || dilations.size() != rank ||
-      pads.size() != 2 * rank) {
-    return Invalid("block_shape, strides, dilations and pads do not match ", rank, " axes");
-  }
-  RETURN_IF_ERROR(RequireSizes(image));
-  std::vector<BlockAxis> axes;
-  for (size_t i = 0; i < rank; ++i) {
-    axes.push_back({image[i], block[i], strides[i], dilations[i], pads[i], pads[rank + i]});
-    if (ProvablyLess(block[i], 1) || strides[i] < 1 || dilations[i] < 1 || pads[i] < 0 ||
-        pads[rank + i] < 0 || ProvablyLess(axes.back().Positions(), 1)) {
-      return Invalid("no block fits along spatial axis ", i);
-    }
-  }
-  return axes;
-}
-
-absl::Status InferCol2Im(InferContext& c) {
-  RETURN_IF_ERROR(RequireRank(c, 0, 3));
-  RETURN_IF_ERROR(RequireIntegers(c, {1, 2}));
-  const std::optional<Shape> image = c.contents(1);
-  if (!image) return c.SetOutput(0, c.input(0).dtype, std::nullopt);
-  const Shape block = c.contents(2).value_or(Shape(image->size()));
-  ASSIGN_OR_RETURN(const std::vector<BlockAxis> axes, BlockAxes(c.node(), *image, block));
-  const Shape x = c.input(0).shape.value_or(Shape(3));
-  Dim positions = 1;
-  for (const BlockAxis& axis : axes) positions *= axis.Positions();
-  const Dim channels = FloorDiv(x[1], Product(block));
-  const bool overflows =
-      ToInts(*image) && ToInts(block) && !(positions * Product(block)).is_known();
-  if (overflows || ProvablyDifferent(positions, x[2]) ||
-      ProvablyDifferent(channels * Product(block), x[1])) {
-    return Invalid(c.input(0), " is not ", positions, " blocks of ", ToString(block));
-  }
-  Shape shape{x[0], channels};
-  shape.insert(shape.end(), image->begin(), image->end());
-  return c.SetOutput(0, c.input(0).dtype, std::move(shape));
-}
-
-absl::Status RunCol2Im(KernelContext& c) {
-  const Tensor& x = c.input(0);
-  Tensor& y = c.output(0);
-  Fill(y);
-  if (x.size() == 0 || y.size() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<BlockAxis> axes,
-                   BlockAxes(c.node(), ToShape(*c.ints(1)), ToShape(*c.ints(2))));
-  // A plane of the input is [block axes..., position axes...]. Each axis in turn refines a table
-  // that has a row for each tap so far, and a column for each position.
-  Slices slices{{0}};
-  int64_t columns = 1;
-  for (const BlockAxis& axis : axes) {
-    const int64_t size = axis.size.value(), positions = axis.Positions().value();
-    const Ints coarse = std::exchange(slices.offsets, {});
-    for (auto row = coarse.begin(); row != coarse.end(); row += columns) {
-      for (int64_t tap = 0; tap < axis.block.value(); ++tap) {
-        for (const int64_t outer : std::span(row, columns)) {
-          for (int64_t i = 0; i < positions; ++i) {
-            const int64_t index = i * axis.stride + tap * axis.dilation - axis.pad_begin;
-            const bool is_outside = outer == kOutside || index < 0 || index >= size;
-            slices.offsets.push_back(is_outside ? kOutside : outer * size + index);
-          }
-        }
-      }
-    }
-    columns *= positions;
-  }
-  return ReduceInto(Reduction::kAdd, y, {slices, y.dim(0) * y.dim(1)}, x, y);
-}
-
 // clang-format off
 constexpr OpDef kOps[] = {
-    {.name = "Col2Im", .since = 18, .required = 3, .infer = InferCol2Im, .run = RunCol2Im},
     {.name = "Scatter", .since = 9, .required = 3,
      .infer = InferScatter<ElementSlicesShape>, .run = RunScatter<ElementSlices>},
     {.name = "ScatterElements", .since = 11, .required = 3,

@@ -42,9 +42,8 @@ void SampleCache::Offer(int64_t index, const NamedData& sample) {
   NamedData compact = sample;
   for (auto& [name, datum] : compact) {
     if (!datum.is_tensor()) continue;
-    absl::StatusOr<Tensor> copy = Tensor::Allocate(datum.tensor().dtype(), datum.tensor().dims());
+    absl::StatusOr<Tensor> copy = DeepCopy(datum.tensor());
     if (!copy.ok()) return;
-    CopyRun(datum.tensor(), 0, *copy, 0, copy->size());
     datum = *std::move(copy);
   }
   const std::scoped_lock lock(mutex_);

@@ -143,13 +143,14 @@ TEST_CASE("reductions and running sums agree with a loop, on short lanes and lan
     CAPTURE(outer, size, inner);
     std::vector<double> values = Doubles(RandomTensor(DType::kFloat, {outer, size, inner}));
     values[5] = NAN;
-    std::vector<double> sums(outer * inner), means = sums, after = values;
+    std::vector<double> sums(outer * inner), means = sums, after = values, onward = values;
     std::vector<double> largest(outer * inner, -INFINITY), smallest(outer * inner, INFINITY);
     for (int64_t i = std::ssize(values) - 1; i >= 0; --i) {
       const int64_t lane = i / (size * inner) * inner + i % inner;
       const double v = values[i];
       after[i] = sums[lane];
       means[lane] = (sums[lane] += v) / size;
+      onward[i] = sums[lane];
       if (std::isnan(v) || v > largest[lane]) largest[lane] = v;
       if (std::isnan(v) || v < smallest[lane]) smallest[lane] = v;
     }
@@ -164,6 +165,8 @@ TEST_CASE("reductions and running sums agree with a loop, on short lanes and lan
         OneOp{"ReduceMax"}.Gives({x, "int64[1] {1}"}, {reduced(largest)});
         OneOp{"ReduceMin"}.Gives({x, "int64[1] {1}"}, {reduced(smallest)});
       });
+      OneOp{"CumSum<reverse = 1>"}.Gives({x, "int64 {1}"},
+                                         {As(dtype, Tensor::Of(onward, x.dims()))});
       OneOp{"CumSum<reverse = 1, exclusive = 1>"}.Gives({x, "int64 {1}"},
                                                         {As(dtype, Tensor::Of(after, x.dims()))});
     }

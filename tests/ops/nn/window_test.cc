@@ -3,6 +3,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "onnx_opt/ops/convert.h"
 #include "onnx_opt/tests/support/one_op.h"
 
 namespace onnx_opt {
@@ -142,7 +143,7 @@ TEST_CASE("ConvInteger equals Conv of the centered values, in any signs") {
 }
 
 TEST_CASE("Col2Im adds each tap into its place") {
-  for (int seed = 0; seed < 12; ++seed) {
+  for (int seed = 0; seed < 48; ++seed) {
     const RandomWindow window(seed);
     const Tensor image = RandomTensor(DType::kFloat, Image(2, 3, window.input));
     const Ints positions = Spatial(OneOp{window.Op("MaxPool", "ceil_mode = 0")}.Run({image}));
@@ -155,11 +156,12 @@ TEST_CASE("Col2Im adds each tap into its place") {
             x.data<int64_t>()[(plane * taps + tap) * count + position];
       }
     });
+    const DType dtype = seed % 2 ? DType::kInt64 : DType::kFloat;
     OneOp{absl::StrFormat("Col2Im<strides = %s, dilations = %s, pads = %s>",
                           ToString(window.strides), ToString(window.dilations),
                           ToString(window.pads))}
-        .Gives({x, Tensor::Vector(window.input), Tensor::Vector(window.kernel)},
-               {Tensor::Of(expected, image.dims())});
+        .Gives({*Convert(x, dtype), Tensor::Vector(window.input), Tensor::Vector(window.kernel)},
+               {*Convert(Tensor::Of(expected, image.dims()), dtype)});
   }
 }
 
