@@ -139,12 +139,15 @@ absl::StatusOr<bool> Driver::Run() {
     const int64_t before = changes_;
     if (!Sweep().ok()) break;
     const int64_t changes = changes_ - before;
-    if (changes == 0 && phase_ == Phase::kLast) return changes_ != start;
-    if (changes > 0) inference_.InferModel();
     // A sweep follows up its own edits, so only a busy one is likely to have left any.
-    if (changes * kNodesPerLateChange <= num_tracked_ && phase_ != Phase::kLast) {
+    const bool is_quiet = changes * kNodesPerLateChange <= num_tracked_;
+    const bool was_new_phase = std::exchange(is_new_phase_, is_quiet && phase_ != Phase::kLast);
+    if (is_new_phase_) {
       phase_ = phase_ == Phase::kCanonical ? Phase::kLate : Phase::kLast;
+    } else if (changes == 0 || (is_quiet && was_new_phase)) {
+      return changes_ != start;
     }
+    if (changes > 0) inference_.InferModel();
   }
   return absl::AbortedError(absl::StrCat("stopped early, as the passes ", last_passes_[0], " and ",
                                          last_passes_[1], " kept finding work"));
@@ -234,9 +237,11 @@ void Driver::Visit(Node& node) {
   if (folds_constants_ && options_.observer && !folder_.refusal().empty()) {
     options_.observer({kFoldConstants, node, folder_.refusal()});
   }
+  const bool knows_old_rules = is_new_phase_ && is_first_visit && !state.is_stale;
   Match match(node, inference_, table_);
   for (const Candidate& candidate : CandidatesFor(node)) {
-    if (candidate.rule->phase > phase_) continue;
+    if (knows_old_rules ? candidate.rule->phase != phase_ : candidate.rule->phase > phase_)
+      continue;
     const auto attempt = [&] { return TryRule(*candidate.rule, match, node); };
     if (candidate.pattern->ForEachMatch(match, attempt)) return;
   }

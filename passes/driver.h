@@ -19,8 +19,8 @@ class Driver {
 
   // Moves constants into the pool, and removes what is dead from the start.
   void Prepare();
-  // Rewrites until nothing applies, and returns whether anything did. Fails if the rules go round
-  // in circles; the graph is then still valid.
+  // Rewrites, and returns whether anything applied; if so, another call may find a little more.
+  // Fails if the rules go round in circles; the graph is then still valid.
   absl::StatusOr<bool> Run();
 
  private:
@@ -75,6 +75,8 @@ class Driver {
   std::queue<Entry> in_order_;
   std::priority_queue<Entry> out_of_order_;
   Phase phase_ = Phase::kCanonical;
+  // The first sweep of a phase tries the earlier phases' rules only around its own edits.
+  bool is_new_phase_ = false;
   uint32_t serial_ = 0;
   uint32_t num_tracked_ = 0;
   // The position of the last node that magnifies all rounding. Nearly all before it flows into it.

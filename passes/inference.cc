@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ops/registry.h"
 #include "onnx_opt/passes/contents.h"
@@ -35,9 +36,8 @@ bool HasRequiredOutput(const Node& node) {
 
 // Whether a tensor could have this shape. Shape rules and rewrites count on that not to overflow.
 bool IsPossible(const Shape& shape) {
-  Ints sizes(shape.size());
-  std::ranges::transform(shape, sizes.begin(),
-                         [](const Dim& d) { return d.constant().value_or(1); });
+  absl::InlinedVector<int64_t, 8> sizes;
+  for (const Dim& dim : shape) sizes.push_back(dim.constant().value_or(1));
   return CheckedElementCount(sizes).ok();
 }
 
