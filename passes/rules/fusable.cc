@@ -38,7 +38,7 @@ bool EndsWrittenOutOperator(const Node& node) {
   const auto reaches = [](const auto& self, const Node& from, int steps) -> bool {
     return std::ranges::any_of(from.inputs(), [&](const Value* input) {
       const Node* producer = input ? input->producer() : nullptr;
-      if (!producer) return false;
+      if (!producer || producer->num_inputs() > 2) return false;
       if (producer->Is("Erf") || producer->Is("Tanh") || producer->Is("Sqrt")) return true;
       const bool is_arithmetic =
           producer->Is("Mul") || producer->Is("Add") || producer->Is("Div") || producer->Is("Cast");

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "onnx_opt/passes/node_state.h"
 #include "onnx_opt/passes/rules/emit.h"
 #include "onnx_opt/passes/rules/families.h"
 #include "onnx_opt/passes/rules/query.h"
@@ -34,6 +35,9 @@ struct Monomial {
   int power = 0;
 };
 
+// Products of sums would otherwise have billions.
+constexpr size_t kMaxMonomials = 4;
+
 // The value as a sum of monomials in x, for the few levels that an activation has.
 std::optional<std::vector<Monomial>> PolynomialIn(const Value* value, const Value* x,
                                                   int depth = 6) {
@@ -42,10 +46,12 @@ std::optional<std::vector<Monomial>> PolynomialIn(const Value* value, const Valu
     return std::vector<Monomial>{{*number, 0}};
   }
   const Node* node = value->producer();
-  if (depth == 0 || !node || !value->HasOneUse() || node->num_inputs() != 2) return std::nullopt;
+  if (depth == 0 || !node || !value->HasOneUse() || !node->input(0) || !node->input(1) ||
+      !IsUnderstood(*node))
+    return std::nullopt;
   auto a = PolynomialIn(node->input(0), x, depth - 1);
   auto b = a ? PolynomialIn(node->input(1), x, depth - 1) : std::nullopt;
-  if (!b) return std::nullopt;
+  if (!b || a->size() * b->size() > kMaxMonomials) return std::nullopt;
   const bool is_by_number = b->size() == 1 && (*b)[0].power == 0;
   if (node->Is("Add")) {
     a->insert(a->end(), b->begin(), b->end());

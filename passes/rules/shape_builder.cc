@@ -14,10 +14,10 @@ constexpr int kMaxExplored = 48;
 constexpr size_t kMaxInputs = 8;
 
 // Whether the value is a rearrangement that is made only for its Shape to be read.
-bool IsOnlyMeasured(const Value* value) {
+bool IsOnlyMeasured(const Value* value, int depth = 8) {
   const Node* user = SoleUser(value);
   if (!user || !(ProducedBy(value, "Transpose") || ProducedBy(value, "Reshape"))) return false;
-  return user->Is("Shape") || (user->output() && IsOnlyMeasured(user->output()));
+  return user->Is("Shape") || (depth > 0 && IsOnlyMeasured(user->output(), depth - 1));
 }
 
 // Where each of `wanted` stands in `elements`.

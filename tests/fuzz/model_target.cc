@@ -1,11 +1,13 @@
 #include "absl/strings/str_join.h"
 #include "onnx_opt/diagnose/cost.h"
+#include "onnx_opt/ir/clone.h"
 #include "onnx_opt/ir/io/load.h"
 #include "onnx_opt/ir/io/save.h"
 #include "onnx_opt/ir/io/text.h"
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ir/verify.h"
 #include "onnx_opt/passes/optimize.h"
+#include "onnx_opt/passes/work.h"
 #include "onnx_opt/runtime/check/input_sizes.h"
 #include "onnx_opt/runtime/check/input_values.h"
 #include "onnx_opt/runtime/compare.h"
@@ -19,6 +21,21 @@ namespace {
 // A run does all that its model asks for, so here it is cut short. Optimizing is not.
 constexpr int kMaxSteps = 1000;
 constexpr int64_t kMaxInputElements = 1 << 14;
+constexpr double kMaxStepsOfNode = 1 << 26;
+
+// Nothing cuts a node short once it has begun.
+bool HasLongNode(const Model& original) {
+  Model model = Clone(original);
+  if (!Optimize(model,
+                {.passes = std::vector<std::string>{"constant-to-initializer", "write-shapes"}})
+           .ok())
+    return false;
+  bool found = false;
+  const auto judge = [&](const Node& node) { found |= StepsToRun(node) > kMaxStepsOfNode; };
+  ForEachNode(model.graph(), judge);
+  for (const Function& function : model.functions) ForEachNode(*function.body, judge);
+  return found;
+}
 
 absl::StatusOr<NamedData> MakeInputs(const Model& model) {
   ASSIGN_OR_RETURN(const std::vector<InputSpec> specs, SpecifyInputs(model));
@@ -35,6 +52,7 @@ absl::StatusOr<NamedData> MakeInputs(const Model& model) {
 }
 
 absl::StatusOr<std::string> Run(const Model& model) {
+  if (HasLongNode(model)) return absl::CancelledError("the run is too long");
   int steps = 0;
   const InterruptScope scope([&] {
     return ++steps > kMaxSteps ? absl::CancelledError("the run is too long") : absl::OkStatus();

@@ -152,3 +152,16 @@ def test_sizes_and_offsets_that_overflow(cause, dims, entries):
     Path("in.onnx").write_bytes(model.SerializeToString())
     Path("w.bin").write_bytes(bytes(64))
     fail(cause, "in.onnx", preexec_fn=capped)
+
+
+def test_a_gelu_of_a_product_of_many_sums():
+    lines = [f"v{i} = Mul(v{2 * i}, v{2 * i + 1})" for i in range(1, 32)]
+    lines += [
+        f"c{i} = Constant <value_float = {i}.0> () v{i} = Add(x, c{i})" for i in range(32, 64)
+    ]
+    Path("in.onnxtxt").write_text(
+        f"<ir_version: 10, {IMPORTS}> g (float[N] x) => (float[N] y)"
+        f"<float one = {{1}}, float half = {{0.5}}> {{ {' '.join(reversed(lines))}"
+        " e = Erf(v1) s = Add(e, one) p = Mul(x, s) y = Mul(p, half) }"
+    )
+    assert "Erf" in optimize("in.onnxtxt")
