@@ -25,7 +25,7 @@ absl::Status CheckGraph(const RandomGraph& graph, uint64_t seed) {
   return OptimizeChecked(model, {.exact = seed % 4 == 0}, feeds).status();
 }
 
-// docs/architecture.md tells how to run many more.
+// docs/testing.md tells how to run many more.
 TEST_CASE("random graphs keep their results, and their inferred shapes are true", "[random]") {
   const std::vector<RuleCase> cases = ReadRuleCases();
   const uint64_t first = Setting("RANDOM_GRAPHS_SEED", 0), count = Setting("RANDOM_GRAPHS", 1500);
