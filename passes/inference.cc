@@ -6,6 +6,7 @@
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ops/registry.h"
 #include "onnx_opt/passes/contents.h"
+#include "onnx_opt/passes/disputed.h"
 #include "onnx_opt/passes/node_state.h"
 #include "onnx_opt/passes/node_view.h"
 
@@ -17,16 +18,6 @@ constexpr int kMaxLearningRounds = 6;
 // Loops infer their bodies several times, which multiplies with nesting. Deeper graphs stay as
 // they are.
 constexpr int kMaxDepth = 8;
-
-// By the standard, a Slice backwards to the largest end is empty. ONNX Runtime goes to the start.
-bool IsDisputed(const NodeView& view) {
-  if (!view.node().Is("Slice") || !view.has_input(4)) return false;
-  const Ints ends = view.ints(2).value_or(Ints()), steps = view.ints(4).value_or(Ints());
-  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
-    if (steps[i] < 0 && (ends[i] == INT64_MAX || ends[i] == INT32_MAX)) return true;
-  }
-  return false;
-}
 
 // Rules count on the first output, which only the recurrent operators may leave out.
 bool HasRequiredOutput(const Node& node) {
@@ -204,7 +195,8 @@ bool Inference::Infer(const Node& node, bool learn) {
   Context context(node, *this, learn);
   const OpDef* def = Definition(node.op());
   const absl::Status status = def ? ApplyShapeRule(*def, context) : absl::OkStatus();
-  const bool understood = def && status.ok() && HasRequiredOutput(node) && !IsDisputed(context);
+  const bool understood =
+      def && status.ok() && HasRequiredOutput(node) && !IsDisputed(context, context.outputs[0]);
   if (!understood) std::ranges::fill(context.outputs, Type());
   if (!status.ok() && contradiction_.ok() && depth_ == 0 && learn) {
     std::string inputs;

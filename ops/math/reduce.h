@@ -9,6 +9,7 @@ namespace onnx_opt {
 // the node means all or none. Nullopt if they are an input whose elements are unknown.
 absl::StatusOr<std::optional<Ints>> ReducedAxes(const OpContext& c, int rank);
 
-inline bool KeepsDims(const Node& node) { return node.GetInt("keepdims", 1) != 0; }
+// Only for 1, as in ONNX's shape inference and ONNX Runtime.
+inline bool KeepsDims(const Node& node) { return node.GetInt("keepdims", 1) == 1; }
 
 }  // namespace onnx_opt

@@ -135,8 +135,6 @@ std::optional<Ints> ReducedAxes(const Match& m, const Node& node) {
   return *std::move(axes);
 }
 
-bool KeepsDims(const Node& node) { return node.GetInt("keepdims", 1) != 0; }
-
 std::optional<Ints> Permutation(const Node& node) {
   if (node.input(0)->rank() < 0) return std::nullopt;
   absl::StatusOr<Ints> permutation = PermutationOf(node, node.input(0)->rank());

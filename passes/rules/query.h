@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "onnx_opt/ops/math/reduce.h"
 #include "onnx_opt/passes/rule.h"
 
 namespace onnx_opt {
@@ -36,7 +37,6 @@ std::optional<double> ScalarOf(const Value* value);
 int AxisIn(const Node& node, int64_t fallback, int rank);
 // The sorted axes that a reduction reduces, if they and the rank are known.
 std::optional<Ints> ReducedAxes(const Match& m, const Node& node);
-bool KeepsDims(const Node& node);
 // A Transpose node's permutation, if the rank is known.
 std::optional<Ints> Permutation(const Node& node);
 Ints Inverse(const Ints& permutation);

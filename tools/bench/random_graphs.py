@@ -10,13 +10,24 @@ import tempfile
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime as ort
 
-from processes import call
-from referee import compare, random_feed, referee
+from processes import Wrong, call
+from referee import Feed, compare, random_feed, referee
 
 SIZES = [[5, 7, 2], [2, 3, 4], [1], [1, 6], [6, 1], [0, 3], [4, 0]]
+
+
+def has_zero_beside_minus_one(tool: str, source: Path, feed: Feed, scratch: Path) -> bool:
+    """The standard forbids such a target for a Reshape, but ONNX Runtime makes up a size."""
+    np.savez(scratch / "feed.npz", **feed)
+    try:
+        call(tool, "run", source, "--data", scratch / "feed.npz", "-o", scratch / "outputs")
+    except Wrong as error:
+        return "cannot reshape" in str(error)
+    return False
 
 
 def judge(tool: str, source: Path, target: Path, has_run: Event) -> None:
@@ -39,7 +50,8 @@ def judge(tool: str, source: Path, target: Path, has_run: Event) -> None:
             for index, (got, want) in enumerate(zip(results, expected, strict=True)):
                 compare(f"output {index}", got, want, 1e-2)
         except Exception as error:
-            sys.exit(f"at sizes {sizes}: {str(error)[:300]}")
+            if not has_zero_beside_minus_one(tool, source, feed, target.parent):
+                sys.exit(f"at sizes {sizes}: {str(error)[:300]}")
 
 
 def main(tool: str, folder: Path) -> int:
