@@ -38,6 +38,7 @@ Rewrite ResolveCastLike(const Match& m, Patch& patch) {
   const DType to = m["like"]->dtype();
   if (!IsKnown(to)) return Skip("the type is unknown");
   Attributes attributes(m.root().attributes().begin(), m.root().attributes().end());
+  std::erase_if(attributes, [](const Attribute& stray) { return stray.name == "to"; });
   attributes.emplace_back("to", static_cast<int64_t>(to));
   return patch.Add("Cast", {m["x"]}, attributes);
 }
