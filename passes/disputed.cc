@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "onnx_opt/ir/graph.h"
+#include "onnx_opt/ir/traverse.h"
+#include "onnx_opt/passes/node_state.h"
 
 namespace onnx_opt {
 namespace {
@@ -22,7 +23,6 @@ bool FitsNoWindow(const Type& output) {
   return output.rank() > 2 && std::count(output.shape->begin() + 2, output.shape->end(), 0) > 0;
 }
 
-// Before opset 11 that is forbidden, but it runs as long as the runtime cannot infer the shapes.
 bool HasUnlikeBranches(const Node& node) {
   const auto differ = [](const Value* a, const Value* b) {
     const auto fit = [](const Dim& p, const Dim& q) {
@@ -39,9 +39,19 @@ bool HasUnlikeBranches(const Node& node) {
 bool IsDisputed(const InferContext& c, const Type& output) {
   const Node& node = c.node();
   if (node.Is("Slice")) return SlicesBackToLargestEnd(c);
-  if (node.Is("If")) return c.opset() < 11 && !c.constant(0) && HasUnlikeBranches(node);
   return (node.Is("MaxPool") || node.Is("AveragePool") || node.Is("LpPool")) &&
          FitsNoWindow(output);
+}
+
+const Node* FindFragileIf(const Model& model) {
+  const Node* found = nullptr;
+  if (OpsetVersion(model.opsets) >= 11) return found;
+  ForEachNode(model.graph(), [&](const Node& node) {
+    if (node.Is("If") && IsUnderstood(node) && !node.input(0)->constant() &&
+        HasUnlikeBranches(node))
+      found = &node;
+  });
+  return found;
 }
 
 }  // namespace onnx_opt

@@ -106,15 +106,11 @@ void Interface::Close(bool write_shapes) {
     InlineConstantOutputs(*graph, OpsetVersion(model_->opsets));
     const DeclaredEnds ends = std::move(DeclaredEnds::Of(*graph));
     graph->meta().erase(kMetaKey);
-    const bool is_understood = !graph->parent() || IsUnderstood(*graph->parent());
-    const auto inferred = [&](const Value& value) {
-      return is_understood ? dim_names.Display(value.type()) : Type();
-    };
     std::vector<Type> output_types;
     output_types.reserve(ends.outputs.size());
     for (size_t i = 0; i < ends.outputs.size(); ++i) {
-      output_types.push_back(
-          Reconciled(ends.outputs[i].type, inferred(*graph->outputs()[i]), has_new_shapes_));
+      output_types.push_back(Reconciled(
+          ends.outputs[i].type, dim_names.Display(graph->outputs()[i]->type()), has_new_shapes_));
     }
     for (const Node* node : *graph) {
       for (Value* value : node->outputs()) {
@@ -122,7 +118,7 @@ void Interface::Close(bool write_shapes) {
         value->set_const_value(std::nullopt);
         const auto opaque = opaque_types_.find(value);
         value->set_type(opaque != opaque_types_.end()         ? opaque->second
-                        : write_shapes && IsUnderstood(*node) ? inferred(*value)
+                        : write_shapes && IsUnderstood(*node) ? dim_names.Display(value->type())
                                                               : Type());
       }
     }
@@ -136,7 +132,8 @@ void Interface::Close(bool write_shapes) {
     for (size_t i = 0; i < ends.inputs.size(); ++i) {
       Value& input = *graph->inputs()[i];
       input.set_type(graph == &main ? ends.inputs[i]
-                                    : Reconciled(ends.inputs[i], inferred(input), has_new_shapes_));
+                                    : Reconciled(ends.inputs[i], dim_names.Display(input.type()),
+                                                 has_new_shapes_));
     }
     if (has_new_shapes_) graph->record().output_infos.clear();
   }

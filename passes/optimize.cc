@@ -5,6 +5,7 @@
 
 #include "onnx_opt/ir/traverse.h"
 #include "onnx_opt/ir/verify.h"
+#include "onnx_opt/passes/disputed.h"
 #include "onnx_opt/passes/driver.h"
 #include "onnx_opt/passes/inline_functions.h"
 #include "onnx_opt/passes/interface.h"
@@ -129,6 +130,7 @@ absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& opt
   Driver driver(model, options, selection, inference, report);
   ForEachNode(model.graph(), [](const Node& node) { node.scratch = 0; });
   driver.Prepare();
+  bool writes_shapes = selection.contains(kWriteShapes);
   // Each round starts from the declared inputs alone. The last one changes nothing, so neither does
   // a second run.
   for (int round = 0; round < kMaxRounds; ++round) {
@@ -139,12 +141,19 @@ absl::StatusOr<OptimizeReport> Optimize(Model& model, const OptimizeOptions& opt
       report.notes.push_back(absl::StrCat("left as it is, since it cannot run: ",
                                           inference.contradiction().message()));
     }
+    if (const Node* node = round == 0 ? FindFragileIf(model) : nullptr) {
+      report.notes.push_back(absl::StrCat(
+          "nothing is rewritten, since the branches of ", node->Describe(),
+          " give different shapes, which only opset 11 and later allow; --opset 11 converts it"));
+      writes_shapes = false;
+      break;
+    }
     const absl::StatusOr<bool> changed = driver.Run();
     RETURN_IF_ERROR(CheckInterrupt());
     if (!changed.ok()) report.notes.emplace_back(changed.status().message());
     if (!changed.value_or(false)) break;
   }
-  interface.Close(selection.contains(kWriteShapes));
+  interface.Close(writes_shapes);
   return report;
 }
 

@@ -187,6 +187,7 @@ Rewrite FuseNormalization(const Match& m, Patch& patch) {
   const Attribute guard("epsilon", static_cast<float>(*epsilon));
   const int64_t axis = (*axes)[0];
   if (const std::optional<Ints> dims = ToInts(std::span(*x->shape()).subspan(axis))) {
+    if (std::ranges::count(*dims, 0) > 0) return Skip("runtimes refuse to normalize nothing");
     const Value* ones = patch.Fold("Expand", {patch.Scalar(x->dtype(), 1), patch.IntList(*dims)});
     return patch.Add(m["mean"] ? "LayerNormalization" : "RMSNormalization", {x, ones},
                      {{"axis", axis - x->rank()}, guard});

@@ -87,7 +87,7 @@ Rewrite SplitIntoItems(const Match& m, Patch& patch) {
   }
   if (sizes->empty()) return Skip("the sizes are unknown");
   Values items;
-  if (!split && !KeepsDims(node)) {
+  if (!split && node.GetInt("keepdims", 1) == 0) {
     for (int64_t i = 0; i < std::ssize(*sizes); ++i) {
       items.push_back(
           patch.Add("Gather", {x, patch.Constant(Tensor::Scalar(i))}, {{"axis", int64_t{axis}}}));

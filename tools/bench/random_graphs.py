@@ -40,7 +40,10 @@ def judge(tool: str, source: Path, target: Path, has_run: Event) -> None:
         for seed, sizes in enumerate(SIZES):
             feed = random_feed(model, sizes, seed)
             with contextlib.suppress(Exception):
-                cases.append((sizes, feed, old.run(None, feed)))
+                first, second = old.run(None, feed), old.run(None, feed)
+                # A Dropout may be told to train, and is then random.
+                np.testing.assert_equal(first, second)
+                cases.append((sizes, feed, first))
     if cases:
         has_run.set()
         call(tool, source, target)
