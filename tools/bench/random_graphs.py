@@ -40,10 +40,10 @@ def judge(tool: str, source: Path, target: Path, has_run: Event) -> None:
         for seed, sizes in enumerate(SIZES):
             feed = random_feed(model, sizes, seed)
             with contextlib.suppress(Exception):
-                first, second = old.run(None, feed), old.run(None, feed)
+                runs = [old.run(None, feed) for _ in range(10)]
                 # A Dropout may be told to train, and is then random.
-                np.testing.assert_equal(first, second)
-                cases.append((sizes, feed, first))
+                np.testing.assert_equal(runs[1:], runs[:-1])
+                cases.append((sizes, feed, runs[0]))
     if cases:
         has_run.set()
         call(tool, source, target)
