@@ -80,6 +80,10 @@ absl::Status Reshape(KernelCall& call) {
 
 absl::Status Compute(const OpDef& def, const Node& node, int opset, KernelHost& host,
                      KernelCall& call) {
+  // A kernel of one output counts on it, though a malformed node may name only a surplus one.
+  const auto is_unset = [](const Type& type) { return type.kind == Type::Kind::kUnknown; };
+  if (!node.output(0) && !def.Has(kSetsOutputs) && std::ranges::all_of(call.output_types, is_unset))
+    return Invalid("lacks its first output");
   call.allocated.clear();
   call.allocated.resize(node.num_outputs());
   for (int i = 0; i < node.num_outputs() && !def.Has(kSetsOutputs); ++i) {
