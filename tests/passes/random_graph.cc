@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "onnx_opt/ops/convert.h"
+#include "onnx_opt/runtime/interrupt.h"
 #include "onnx_opt/runtime/session.h"
 #include "tests/passes/equivalence.h"
 #include "tests/passes/random_step.h"
@@ -98,13 +99,19 @@ class GraphMaker {
     const absl::StatusOr<Session> session = model.ok() ? Session::Create(*model) : model.status();
     if (!session.ok()) return {};
     std::vector<Sample> samples(model->graph().outputs().size());
+    // A loop may double a tensor on each pass.
+    absl::Status growth;
+    const InterruptScope scope([&] { return growth; });
+    const auto watch = [&](const Value& /*value*/, const Datum& datum) {
+      if (datum.is_tensor() && datum.tensor().size() > 1 << 22) growth = Invalid("too large");
+    };
     for (int run = 0; run < 2; ++run) {
       NamedData feed;
       for (const Value* input : model->graph().inputs()) {
         const auto found = std::ranges::find(pool_, input->name(), &Sample::name);
         if (found != pool_.end()) feed.push_back({found->name, found->runs[run]});
       }
-      const absl::StatusOr<NamedData> outputs = session->Run(feed);
+      const absl::StatusOr<NamedData> outputs = session->Run(feed, {.on_value = watch});
       for (size_t i = 0; i < samples.size(); ++i) {
         if (!outputs.ok() || !IsModest((*outputs)[i].datum)) return {};
         samples[i].runs[run] = (*outputs)[i].datum.tensor();
